@@ -45,6 +45,16 @@ type Options struct {
 	SystemPrompt *string `json:"system_prompt,omitempty" max:"1048576" help:"replace the whole system prompt with this TEXT; an empty one sends none"`
 	// Patience is how long the run may wait, with no progress, for a model or a fit worker. Zero is a choice.
 	Patience *Duration `json:"patience,omitempty" help:"wait this TIME for a model that is down or for a fit worker, such as 30m; 0 does not wait"`
+
+	// Repo is a git repository, of which the run gets a clone as its working folder.
+	Repo string `json:"repo,omitempty" help:"work in a clone of the git repository at this URL"`
+	// Ref is the branch, tag or commit that the clone starts at, and the branch that a pull request is for.
+	Ref string `json:"ref,omitempty" help:"start the clone at this REF: a branch, a tag or a commit (default: the repository's own)"`
+	// Branch takes the run's commits. If the repository has it already, the run goes on from it.
+	Branch string `json:"branch,omitempty" help:"commit to this BRANCH (default drover/ID)"`
+	Push   bool   `json:"push,omitempty" help:"push the branch once the run has succeeded"`
+	// PR implies Push.
+	PR bool `json:"pr,omitempty" help:"push the branch, and open a pull request"`
 }
 
 // Rules are those that a fleet applies to every new or changed job. A toolset that

@@ -82,6 +82,13 @@ type Job struct {
 	Inputs *Inputs `json:"inputs,omitempty" feature:"inputs"`
 	// ForkedFrom names the run whose conversation and files this one began with.
 	ForkedFrom string `json:"forked_from,omitempty" feature:"fork"`
+	// BuildsOn are merged into the clone of the Repo before the run starts. A conflict is the agent's to resolve.
+	BuildsOn []Commits `json:"builds_on,omitempty" feature:"builds_on"`
+	RepoRole RepoRole  `json:"repo_role,omitempty" feature:"repo_role"`
+	// Title heads the run's last commit and its pull request. Default: the prompt's first line.
+	Title string `json:"title,omitempty" feature:"title"`
+	// Variables are exported to the run's commands. They are stored, so none may hold a secret.
+	Variables map[string]string `json:"variables,omitempty"`
 
 	// Setup comes first. Its failure is a fault of the infrastructure.
 	Setup *Stage `json:"setup,omitempty"`
@@ -150,7 +157,7 @@ func Sources() []Source {
 
 // Validate says what is wrong with the job, as an ErrInvalidJob.
 func (j Job) Validate() error {
-	for _, check := range []func() error{j.checkValues, j.Build.check, j.checkScenario, j.checkBudget, j.checkZone, fields.Of(&j.Options).Check, j.checkNames} {
+	for _, check := range []func() error{j.checkValues, j.Build.check, j.checkScenario, j.checkBudget, j.checkZone, fields.Of(&j.Options).Check, j.checkNames, j.checkCommits} {
 		if err := check(); err != nil {
 			return invalidJob(err)
 		}

@@ -62,6 +62,7 @@ type Outcome struct {
 	Check *StageResult `json:"check,omitempty"`
 	// Parts has those of the job's scenario that were begun. Check is then the last of their checks.
 	Parts []PartResult `json:"parts,omitempty"`
+	Changes
 }
 
 // State is where a run is in its life.
@@ -115,6 +116,10 @@ const (
 	CauseEmptyReply Cause = "empty_reply"
 	// CauseRefusal: the model or its provider declined.
 	CauseRefusal Cause = "refusal"
+	// CauseCheck: the job's check still failed when no round was left.
+	CauseCheck Cause = "check"
+	// CauseConflict: the commits that the job builds on conflict, and that was not resolved.
+	CauseConflict Cause = "conflict"
 )
 
 // Usage is what a run has consumed, over all its attempts.

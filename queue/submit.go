@@ -61,7 +61,7 @@ func (s *Store) submit(ctx context.Context, job Job, unknown versioned.Unknown, 
 	full := s.checkRoom(ctx, size)
 	reply, err := s.call(ctx, submitScript, append([]any{
 		"run_" + randid.Hex(16), encoded, job.Queue, string(job.Source), job.Key, job.Workspace, job.Settle, full != nil,
-		job.Profile, job.Account, job.NoAgent || job.Attended, requires, strings.Join(append(job.Inputs.Layers(), start.Keep...), ","),
+		job.Profile, job.Account, job.NoAgent || job.Attended, requires, strings.Join(append(job.blobs(), start.Keep...), ","),
 	}, entries...)...).StringSlice()
 	switch {
 	case errors.Is(err, ErrFull):

@@ -105,6 +105,9 @@ type Ending struct {
 	Output string `json:"output,omitempty"`
 	// Verdict is for the run's source to act on.
 	Verdict json.RawMessage `json:"verdict,omitempty"`
+	// Unfinished says that the ending does not claim that the work is done, as when a card is
+	// blocked. The work is then not checked, and its commits are kept but not pushed.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 // End ends the run once this call has returned without an error.

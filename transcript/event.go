@@ -212,6 +212,9 @@ type Ending struct {
 	Output string `json:"output,omitempty"`
 	// Verdict is for the run's source to act on, such as a Kanban card's new state.
 	Verdict json.RawMessage `json:"verdict,omitempty"`
+	// Unfinished says that the ending does not claim that the work is done, as when a card is
+	// blocked. The work is then not checked, and its commits are kept but not pushed.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 // ModelText returns the text of a message or a result as the model gets it: with

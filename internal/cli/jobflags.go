@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,6 +59,9 @@ func (f *jobFlags) registerFor(cmd *cobra.Command, request any) {
 			}
 			return setField(field, text)
 		})
+		if field.Value.Kind() == reflect.Bool {
+			cmd.Flags().Lookup(flagName(field)).NoOptDefVal = "true"
+		}
 		if words := field.Words(); len(words) > 0 {
 			completeWith(cmd, flagName(field), words)
 		}
@@ -118,6 +122,8 @@ func setField(field fields.Field, text string) (err error) {
 		}
 	case **string:
 		*into = &text
+	case *bool:
+		*into, err = strconv.ParseBool(cmp.Or(text, "false"))
 	case *queue.Names:
 		*into = append(*into, queue.ParseNames(text)...)
 	case *queue.Cost:

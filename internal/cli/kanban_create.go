@@ -51,7 +51,7 @@ func (k *kanbanCLI) createCommand() *cobra.Command {
 	flags.StringVar(&d.Tenant, "tenant", "", "a `LABEL` to filter by")
 	flags.StringVar(&d.Key, "idempotency-key", "", "return the card that has this `KEY`, if there is one")
 	flags.StringVar(&f.workspace, "workspace", "", "work in this `PLACE`: scratch (default), dir:PATH or worktree[:REPO]")
-	flags.StringVar(&d.Workspace.Branch, "branch", "", "the worktree's `BRANCH` (default wt/ID)")
+	flags.Lookup("branch").Usage = "commit to this `BRANCH` (default drover/ID, and wt/ID for a worktree)"
 	flags.IntVar(&d.MaxRetries, "max-retries", 0, "block the card after `N` failed runs")
 	flags.StringSliceVar((*[]string)(&d.Deliver), "deliver", nil, "tell this `TARGET` when the card is blocked or done")
 	flags.BoolVar(&d.Triage, "triage", false, "keep the card from starting until it is unblocked")
@@ -111,6 +111,9 @@ func (f *cardFlags) readWorkspace(in *client.CardRequest) error {
 		in.Cwd = ""
 	}
 	in.Workspace.Kind, in.Workspace.Path = kind, path
+	if kind == kanban.Worktree {
+		in.Workspace.Branch, in.Branch = in.Branch, ""
+	}
 	for _, folder := range []*string{&in.Cwd, &in.Workspace.Path} {
 		if *folder != "" {
 			*folder = hostpath.Abs(*folder)

@@ -94,6 +94,6 @@ func (c *caller) prepareEnd(ctx context.Context, id string, artifacts []string) 
 // end leaves the card to the scheduler, which acts on the verdict once the run has ended.
 func (c *caller) end(status kanban.Status, output string, verdict kanban.Verdict) (outcome, error) {
 	encoded, err := json.Marshal(verdict)
-	c.call.End(tools.Ending{Output: output, Verdict: encoded})
+	c.call.End(tools.Ending{Output: output, Verdict: encoded, Unfinished: verdict.Block != nil})
 	return outcome{OK: true, TaskID: c.own, Status: status}, err
 }
