@@ -24,6 +24,7 @@ func everyChoice(t *testing.T, folder string) queue.Choices {
 		Queue: "nobody", MaxSteps: 7, Timeout: queue.Duration(time.Minute), Budget: queue.Budget{Cost: queue.Dollars(1.5), Tokens: 9},
 		Options: queue.Options{
 			Reasoning: "high", Temperature: new(0.0), TopP: new(0.5), ModelSeed: new(-3), SystemPrompt: new("Be <brief>."), Patience: new(queue.Duration(0)),
+			CheckCommand: "make test", CheckRounds: new(0), CheckTimeout: queue.Duration(time.Minute),
 		},
 	}
 	for _, field := range fields.Of(&all) {

@@ -46,6 +46,12 @@ type Options struct {
 	// Patience is how long the run may wait, with no progress, for a model or a fit worker. Zero is a choice.
 	Patience *Duration `json:"patience,omitempty" help:"wait this TIME for a model that is down or for a fit worker, such as 30m; 0 does not wait"`
 
+	// CheckCommand must pass when the agent ends. Its name in JSON differs from its flag's, since "check" is Job.Check.
+	CheckCommand string `json:"check_command,omitempty" flag:"check" max:"65536" help:"succeed only if this COMMAND passes when the agent ends; its failure goes back to the agent"`
+	// CheckRounds is how many failures of each requirement go back to the agent. Zero is a choice.
+	CheckRounds  *int     `json:"check_rounds,omitempty" min:"0" max:"100" help:"send a failed check, goal or output schema back to the agent up to N times (default 3)"`
+	CheckTimeout Duration `json:"check_timeout,omitempty" min:"0" help:"end the check's command after this TIME (default 10m)"`
+
 	// Repo is a git repository, of which the run gets a clone as its working folder.
 	Repo string `json:"repo,omitempty" help:"work in a clone of the git repository at this URL"`
 	// Ref is the branch, tag or commit that the clone starts at, and the branch that a pull request is for.

@@ -20,7 +20,7 @@ const (
 	KindReset Kind = "reset"
 	// KindSystem gives an agent its system prompt, in Text. It also uses Tools, Shared and Today.
 	KindSystem Kind = "system"
-	// KindUser is a message to the agent, in Text. It also uses Reminder, Notice,
+	// KindUser is a message to the agent, in Text. It also uses Reminder, Objection, Notice,
 	// Turn, FollowUp and Today.
 	KindUser Kind = "user"
 	// KindReply is the model's Reply, as it came.
@@ -108,6 +108,9 @@ type Event struct {
 	Text string `json:"text,omitempty"`
 	// Reminder marks a message that reminds the agent to end its run with a tool.
 	Reminder bool `json:"reminder,omitempty"`
+	// Objection marks a message that turns the agent's ending down, and sets it to work again.
+	// It is the queue.Cause with which the run fails if the objection stands.
+	Objection string `json:"objection,omitempty"`
 	// Notice marks a message that came from the inbox, and not from a person. With
 	// KindSandboxLost, it says that another agent of the run found the loss.
 	Notice bool `json:"notice,omitempty"`
@@ -127,7 +130,7 @@ type Event struct {
 	RunWarning bool `json:"run_warning,omitempty"`
 	// Window is how many tokens a server was seen to read of a longer conversation.
 	Window int `json:"window,omitempty"`
-	// Stage is "setup", "script" or "check". In a scenario it may also be "briefing" or
+	// Stage is "setup", "script", "check command" or "check". In a scenario it may also be "briefing" or
 	// "collection", and is followed by the name of its part, as in "check of build".
 	Stage string `json:"stage,omitempty"`
 	// Tools names the tools that the agent is offered.

@@ -52,6 +52,8 @@ type attempt struct {
 
 	// answer is the agent's last, for the check.
 	answer string
+	// unfinished says that the agent's ending does not claim that the work is done, so that no requirement was examined.
+	unfinished bool
 	// scriptWarning describes a script that failed without failing the run.
 	scriptWarning string
 

@@ -30,7 +30,8 @@ type Choices struct {
 
 // builtInChoices apply where neither the job nor the worker has chosen.
 var builtInChoices = queue.Choices{
-	MaxSteps: 100, Timeout: queue.Duration(2 * time.Hour), Options: queue.Options{Patience: new(queue.Duration(12 * time.Hour))},
+	MaxSteps: 100, Timeout: queue.Duration(2 * time.Hour),
+	Options: queue.Options{Patience: new(queue.Duration(12 * time.Hour)), CheckRounds: new(3)},
 }
 
 // onBackend returns the choices in a job's form, with the image for one backend.

@@ -30,6 +30,7 @@ type history struct {
 	stages map[string]transcript.Event
 	// restarts and reminders count those since the last retry.
 	restarts, reminders int
+	rounds              rounds
 	// outcome is set once the journal has the run's end.
 	outcome json.RawMessage
 }
@@ -43,10 +44,10 @@ func (h *history) apply(e transcript.Event) {
 		}
 		if e.Attempt.Retries > h.retries {
 			h.retries, h.restarts, h.reminders, h.outcome = e.Attempt.Retries, 0, 0, nil
-			h.suspicions = 0
+			h.suspicions, h.rounds = 0, rounds{}
 			// A retry runs the check again, and any other stage that failed or was interrupted.
 			for name, last := range h.stages {
-				if name == checkStage || last.Failed || last.Kind == transcript.KindStage {
+				if name == checkStage || name == commandStage || last.Failed || last.Kind == transcript.KindStage {
 					delete(h.stages, name)
 				}
 			}
@@ -57,6 +58,7 @@ func (h *history) apply(e transcript.Event) {
 		// The sandbox in the copied events is the other run's.
 		*h = history{dir: h.dir, stages: h.stages, opened: h.opened, forked: h.opened}
 		delete(h.stages, checkStage)
+		delete(h.stages, commandStage)
 	case transcript.KindSandbox:
 		h.sandbox, h.opened = e.Sandbox, true
 	case transcript.KindCheckpoint:
@@ -84,6 +86,9 @@ func (h *history) apply(e transcript.Event) {
 	case transcript.KindUser:
 		if e.Reminder {
 			h.reminders++
+		}
+		if e.Objection != "" {
+			h.applyObjection(queue.Cause(e.Objection))
 		}
 	case transcript.KindReply:
 		h.parkedAt = time.Time{}

@@ -41,7 +41,7 @@ func (a *attempt) beforeCheck(outcome queue.Outcome, err error) (queue.Outcome, 
 		return outcome, err
 	}
 	failed := a.failedOutcome(err)
-	failed.Output = outcome.Output
+	failed.Output, failed.Check = outcome.Output, outcome.Check
 	return failed, nil
 }
 
@@ -86,12 +86,12 @@ func (a *attempt) runScriptAndAgent(ctx context.Context) (queue.Outcome, error) 
 		}
 	}
 	if a.job.NoAgent {
-		return done, nil
+		return a.meetRequirements(ctx, nil, done.Output)
 	}
 	return a.runLead(ctx, task)
 }
 
-// runLead runs the lead agent. If the job must end with a tool, an agent that answers in text is reminded.
+// runLead gives the lead agent its task, unless it has it, and runs it.
 func (a *attempt) runLead(ctx context.Context, task string) (queue.Outcome, error) {
 	lead := a.newLead()
 	if !lead.Begun() {
@@ -100,18 +100,24 @@ func (a *attempt) runLead(ctx context.Context, task string) (queue.Outcome, erro
 		}
 		lead.Tell(task)
 	}
+	return a.meetRequirements(ctx, lead, "")
+}
+
+// runToEnding runs the lead agent until it ends. If the job must end with a tool, an agent that answers in text is reminded.
+func (a *attempt) runToEnding(ctx context.Context, lead *runAgent) (queue.Outcome, error) {
 	required := strings.Join(a.job.EndWith, " or ")
-	for reminders := a.history.reminders; ; reminders++ {
+	for {
 		ending, err := lead.Run(ctx)
 		switch {
 		case err != nil || required == "" || lead.EndedByTool():
+			a.unfinished = ending.Unfinished
 			return queue.Outcome{State: queue.Succeeded, Output: ending.Output, Verdict: ending.Verdict}, err
-		case reminders >= maxReminders:
+		case a.history.reminders >= maxReminders:
 			return queue.Outcome{
 				State: queue.Failed, Fault: queue.FaultAgent, Output: ending.Output,
 				Error: fmt.Sprintf("the agent ended without calling %s, despite %d reminders", required, maxReminders),
 			}, nil
 		}
-		lead.Record(transcript.Event{Kind: transcript.KindUser, Reminder: true, Text: "[A reply in text does not end this task. Call " + required + ".]"})
+		a.tell(lead, transcript.Event{Reminder: true, Text: "[A reply in text does not end this task. Call " + required + ".]"})
 	}
 }

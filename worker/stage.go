@@ -24,6 +24,8 @@ const (
 	setupStage  = "setup"
 	scriptStage = "script"
 	checkStage  = "check"
+	// commandStage runs the job's CheckCommand, once for each ending of the agent.
+	commandStage = "check command"
 )
 
 const defaultStageTimeout = 10 * time.Minute
@@ -129,7 +131,7 @@ func (a *attempt) executeStage(ctx context.Context, name string, stage *queue.St
 	if stage.Command == "" {
 		return none, nil
 	}
-	if name == checkStage {
+	if name == checkStage || name == commandStage {
 		if err := a.offerAnswer(ctx, session, shell); err != nil {
 			return none, err
 		}
@@ -138,11 +140,12 @@ func (a *attempt) executeStage(ctx context.Context, name string, stage *queue.St
 	if err := a.journal.Flush(); err != nil {
 		return none, err
 	}
-	return shell.Run(ctx, backends.Command{
-		Script:  stage.Command,
-		Timeout: cmp.Or(time.Duration(stage.Timeout), defaultStageTimeout),
-		Filter:  a.filterOutput,
-	})
+	command := backends.Command{Script: stage.Command, Timeout: cmp.Or(time.Duration(stage.Timeout), defaultStageTimeout), Filter: a.filterOutput}
+	if name == commandStage {
+		// Every round starts where the agent did, wherever the last round ended.
+		command.Dir = cmp.Or(a.history.stages[setupStage].Dir, ".")
+	}
+	return shell.Run(ctx, command)
 }
 
 // stageShell names a stage's own shell. No agent's name has a space, so no agent has
@@ -183,12 +186,15 @@ func (a *attempt) contentOf(ctx context.Context, file queue.File) (content []byt
 // describeFailure quotes the end of a stage's output, where the cause usually is.
 func describeFailure(name string, result *queue.StageResult) string {
 	const quoted = 2000
-	how := fmt.Sprintf("exited with %d", result.ExitCode)
-	if result.TimedOut {
-		how = "timed out"
-	}
 	tail := clip.LastBytes(result.Output, quoted, "")
-	return strings.TrimSuffix(fmt.Sprintf("the %s %s: %s", name, how, strings.TrimSpace(tail)), ": ")
+	return strings.TrimSuffix(fmt.Sprintf("the %s %s: %s", name, describeExit(result), strings.TrimSpace(tail)), ": ")
+}
+
+func describeExit(result *queue.StageResult) string {
+	if result.TimedOut {
+		return "timed out"
+	}
+	return fmt.Sprintf("exited with %d", result.ExitCode)
 }
 
 // skipsAgent reports whether a script found nothing for the agent to do: it printed

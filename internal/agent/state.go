@@ -130,6 +130,8 @@ func (s *state) applyUserMessage(e transcript.Event) {
 		s.continuesOutput = false
 	}
 	switch {
+	case e.Objection != "":
+		s.ending, s.unusableReplies = nil, 0
 	case e.Reminder:
 		s.unusableReplies = 0
 	case e.FollowUp == transcript.FollowUpEmpty, e.FollowUp == transcript.FollowUpCallAsText:

@@ -99,8 +99,10 @@ type batchFlags struct {
 
 func (f *batchFlags) register(cmd *cobra.Command) {
 	f.Agent = batch.Model
+	cmd.Flags().DurationVar(&f.CheckTimeout, "check-timeout", 0, "give each check this `TIME`, such as 90s")
 	f.job.register(cmd)
 	cmd.Flag("skill").Hidden = true
+	cmd.Flag("check").Hidden = true
 	f.workFlags.register(cmd)
 	f.scoring.register(cmd)
 	flags := cmd.Flags()
@@ -108,7 +110,6 @@ func (f *batchFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.Limit, "limit", 0, "run only the first `N` rows")
 	flags.StringSliceVar(&f.IDs, "ids", nil, "run only the rows with these `IDS`, with commas")
 	flags.StringVar(&f.Read.Reward, "reward", "", "take a Harbor task's reward of this `NAME` as its score, where it has several")
-	flags.DurationVar(&f.CheckTimeout, "check-timeout", 0, "give each check this `TIME`, such as 90s")
 	flags.Uint64Var(&f.seed, "seed", 0, "draw the distribution's toolsets with this `NUMBER`")
 	flags.StringArrayVar(&f.fields, "field", nil, "take one of drover's fields from the row's own, as `NAME=PATH`; may be repeated")
 	flags.StringVar(&f.Read.Template, "template", "", "make each prompt of this `TEXT`, which names the row's fields as {a.b}")

@@ -46,7 +46,8 @@ func (f *jobFlags) registerFor(cmd *cobra.Command, request any) {
 	wanted := fields.Of(request).Names()
 	for _, field := range fields.Of(&f.given) {
 		usage := field.Tag.Get("help")
-		if usage == "" || !slices.Contains(wanted, field.Name) {
+		// A command may have a flag of its own by that name, as a batch has for the time of its rows' checks.
+		if usage == "" || !slices.Contains(wanted, field.Name) || cmd.Flags().Lookup(flagName(field)) != nil {
 			continue
 		}
 		if words := field.Words(); len(words) > 0 {
@@ -109,7 +110,7 @@ func (f *jobFlags) changed(cmd *cobra.Command) (names []string, err error) {
 func (f *jobFlags) has(field string) bool { return f.settings[wiring.ChoiceSettings()[field]] != "" }
 
 func flagName(field fields.Field) string {
-	return cmp.Or(field.Tag.Get("flag"), strings.ReplaceAll(field.Name, "_", "-"))
+	return cmp.Or(field.Alias(), strings.ReplaceAll(field.Name, "_", "-"))
 }
 
 // setField reads a flag's text as its field's type. A list gains the names, so that its flag can be repeated.
@@ -197,8 +198,8 @@ func optionFields(options queue.Options) (shown [][2]string) {
 	for _, field := range fields.Of(&options).Set() {
 		label := strings.ToUpper(field.Name[:1]) + strings.ReplaceAll(field.Name[1:], "_", " ")
 		text := field.String()
-		if d, ok := field.Value.Interface().(*queue.Duration); ok {
-			text = time.Duration(*d).String()
+		if d, ok := reflect.Indirect(field.Value).Interface().(queue.Duration); ok {
+			text = time.Duration(d).String()
 		}
 		shown = append(shown, [2]string{label, display.FirstLines(text, 20)})
 	}

@@ -23,7 +23,14 @@ func (l *Local) CheckTrials(ctx context.Context, choices queue.Choices) error {
 	if err := (queue.Job{NoAgent: true}).With(choices).Validate(); err != nil {
 		return err
 	}
-	return l.CheckChoices(ctx, queue.SourceBatch, choices, queue.Choices{})
+	if err := l.CheckChoices(ctx, queue.SourceBatch, choices, queue.Choices{}); err != nil {
+		return err
+	}
+	p, err := l.profiles.Get(ctx, choices.Profile)
+	if err == nil && choices.Or(p.Choices()).CheckCommand != "" {
+		return invalidf(`a batch takes no --check, from a flag or a profile, since its rows' own checks score it: put the command in each row's "check"`)
+	}
+	return err
 }
 
 // DetachBatch has the fleet's workers run a batch.

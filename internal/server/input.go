@@ -89,12 +89,17 @@ func readObject(body []byte, all fields.List, edit bool) (named []string, err er
 		}
 		return nil, invalidf(`the body is not a JSON object: write it like {"name": "value"}`)
 	}
-	named = slices.Sorted(maps.Keys(given))
-	for _, name := range named {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
 		field, known := all.Get(name)
-		if !known {
+		switch {
+		case !known:
 			return nil, unknown("field", name, all)
+		case slices.Contains(named, field.Name):
+			return nil, invalidf("%s and %s are the same field: give only one", field.Alias(), field.Name)
 		}
+		named = append(named, field.Name)
+		// An error names the field as the request did.
+		field.Name = name
 		value := given[name]
 		if edit && (string(value) == "null" || string(value) == `""`) && clearField(field) {
 			continue

@@ -98,6 +98,12 @@ func describeTags(schema *jsonschema.Schema, all fields.List) {
 		for _, word := range field.Words() {
 			property.Enum = append(property.Enum, word)
 		}
+		// A job's own "check" is another field.
+		if alias := field.Alias(); alias != "" && schema.Properties[alias] == nil {
+			other := property.CloneSchemas()
+			other.Description, other.WriteOnly = "Another name for "+field.Name+".", true
+			schema.Properties[alias] = other
+		}
 	}
 }
 

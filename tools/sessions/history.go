@@ -149,7 +149,7 @@ func messageOf(seq int, entry string, withTools bool) (m message, ok bool) {
 		return m, false
 	}
 	e, err := transcript.Decode(seq, []byte(entry))
-	if err != nil || e.Agent != "" || e.Reminder || e.FollowUp != "" {
+	if err != nil || e.Agent != "" || e.Reminder || e.Objection != "" || e.FollowUp != "" {
 		return m, false
 	}
 	m.ID, m.Timestamp, m.Content = seq, e.At, e.Text

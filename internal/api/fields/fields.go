@@ -45,14 +45,17 @@ func Of(pointer any) (list List) {
 	return list
 }
 
-// Get returns the field of that name.
+// Get returns the field of that name, or with that alias.
 func (l List) Get(name string) (Field, bool) {
-	at := slices.IndexFunc(l, func(f Field) bool { return f.Name == name })
+	at := slices.IndexFunc(l, func(f Field) bool { return f.Name == name || name != "" && f.Alias() == name })
 	if at < 0 {
 		return Field{}, false
 	}
 	return l[at], true
 }
+
+// Alias returns the name of the field's flag, if that is not the field's own. A request may use either.
+func (f Field) Alias() string { return f.Tag.Get("flag") }
 
 // Names returns the name of each field.
 func (l List) Names() []string {
@@ -161,6 +164,10 @@ func (f Field) check() error {
 	// It is written this way round so that NaN is refused too.
 	case value.CanFloat() && !(least <= value.Float() && value.Float() <= most):
 		return fmt.Errorf("%s is %v: it must be from %v to %v", f.Name, value, least, most)
+	case value.CanInt() && float64(value.Int()) < least:
+		return fmt.Errorf("%s is %s: it must be %v or more", f.Name, f.json(), least)
+	case value.CanInt() && float64(value.Int()) > most:
+		return fmt.Errorf("%s is %s: it must be %v or less", f.Name, f.json(), most)
 	}
 	return nil
 }
