@@ -20,7 +20,7 @@ func (s *Store) workerChannel(id string) string { return s.channel("worker:" + i
 //go:embed lua
 var luaFiles embed.FS
 
-var script = lua.Folder(luaFiles, "prelude", "budget", "features", "trouble", "hosts")
+var script = lua.Folder(luaFiles, "shared/owners", "prelude", "budget", "features", "trouble", "hosts")
 
 var (
 	accessScript  = script("access")
@@ -54,11 +54,11 @@ var (
 
 // These scripts have several steps: see steps.lua.
 var (
-	stepScript         = lua.Folder(luaFiles, "prelude", "budget", "features", "trouble", "steps")
+	stepScript         = lua.Folder(luaFiles, "shared/owners", "prelude", "budget", "features", "trouble", "steps")
 	outageScript       = stepScript("outage")
 	sharedBudgetScript = stepScript("shared_budget")
 
-	blobStepScript = lua.Folder(luaFiles, "prelude", "shared/files", "steps", "blob_prelude")
+	blobStepScript = lua.Folder(luaFiles, "shared/owners", "prelude", "shared/files", "steps", "blob_prelude")
 	blobScript     = blobStepScript("blob")
 	blobMoveScript = blobStepScript("blob_move")
 	fileScript     = blobStepScript("file")

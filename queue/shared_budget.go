@@ -58,6 +58,13 @@ func (l *Lease) ShareBudget(ctx context.Context, budget Budget, spent Usage) err
 	return l.applyVerdict(verdict)
 }
 
+// ShareBudgetOf lets other runs spend what a finished run has left of its job's budget. It is safe to repeat.
+//
+// Plumbing: the cards into which a card is decomposed share a budget through it.
+func (s *Store) ShareBudgetOf(ctx context.Context, run Run) error {
+	return s.call(ctx, sharedBudgetScript, "share", run.ID, run.Job.Tokens, int64(run.Job.Cost), run.Usage.Tokens(), int64(max(0, run.Usage.Cost))).Err()
+}
+
 // ReserveShared waits until a model call that uses at most that much may start under the budget of
 // the run owner. The caller then passes what the call did use to charge. If the budget is spent,
 // charge is nil, and spent describes the limit.

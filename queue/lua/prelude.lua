@@ -114,45 +114,6 @@ local function due(key, time, limit)
   return redis.call('ZRANGEBYSCORE', P .. key, '-inf', int(time), 'LIMIT', 0, limit)
 end
 
--- blobs_exist is false once one of the blobs is being deleted.
-local function blobs_exist(names)
-  for _, name in ipairs(names) do
-    if redis.call('HEXISTS', P .. 'blobs:owners', name) == 0 then return false end
-  end
-  return true
-end
-
--- keep_blobs adds to the blobs that an owner keeps. It passes over those that no longer exist.
-local function keep_blobs(owner, names)
-  local id = string.match(owner, '^run:(.*)')
-  for _, name in ipairs(names) do
-    if blobs_exist({ name }) and redis.call('SADD', P .. 'blobs:of:' .. owner, name) == 1 then
-      redis.call('HINCRBY', P .. 'blobs:owners', name, 1)
-      redis.call('ZREM', P .. 'blobs:unkept', name)
-      if id then redis.call('ZADD', P .. 'blobs:runs', int(clock()), id) end
-    end
-  end
-end
-
--- replace_blobs makes these the only blobs that an owner keeps.
-local function replace_blobs(owner, names)
-  keep_blobs(owner, names)
-  local wanted = {}
-  for _, name in ipairs(names) do wanted[name] = true end
-  for _, name in ipairs(redis.call('SMEMBERS', P .. 'blobs:of:' .. owner)) do
-    if not wanted[name] then
-      redis.call('SREM', P .. 'blobs:of:' .. owner, name)
-      if redis.call('HINCRBY', P .. 'blobs:owners', name, -1) <= 0 then redis.call('ZADD', P .. 'blobs:unkept', 0, name) end
-    end
-  end
-end
-
-local function release_blobs(owner)
-  replace_blobs(owner, {})
-  local id = string.match(owner, '^run:(.*)')
-  if id then redis.call('ZREM', P .. 'blobs:runs', id) end
-end
-
 -- fence answers 'ok' only to the worker that holds the run's lease. It compares the
 -- worker too, because a failover that loses a claim gives the same token out again.
 local function fence(run, worker, token)

@@ -10,16 +10,21 @@ local function key_of(owner) return P .. 'shared:' .. owner end
 
 local function keep(owner) redis.call('EXPIRE', key_of(owner), RETENTION_DAYS * 24 * 3600) end
 
--- open sets the limits of the run's own budget. At first it also counts what the run has spent.
--- Answers with the fence's verdict.
-function steps.open(id, worker, token, max_tokens, max_cost, tokens, cost)
-  local verdict = fence(load(id), worker, token)
-  if verdict ~= 'ok' then return verdict end
+-- share sets the limits of the run's own budget. At first it also counts what the run has spent.
+function steps.share(id, max_tokens, max_cost, tokens, cost)
   allow_past_maxmemory()
   redis.call('HSETNX', key_of(id), 'tokens', tokens)
   redis.call('HSETNX', key_of(id), 'cost', cost)
   redis.call('HSET', key_of(id), 'max_tokens', max_tokens, 'max_cost', max_cost)
   keep(id)
+  return 'ok'
+end
+
+-- open is share for a run that goes on spending. Answers with the fence's verdict.
+function steps.open(id, worker, token, ...)
+  local verdict = fence(load(id), worker, token)
+  if verdict ~= 'ok' then return verdict end
+  steps.share(id, ...)
   set(id, 'shares', '1')
   return verdict
 end
