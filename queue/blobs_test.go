@@ -5,9 +5,11 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"testing/iotest"
 
 	"github.com/drover-fleet/drover/blob"
+	"github.com/drover-fleet/drover/internal/store/lua"
 	"github.com/drover-fleet/drover/internal/testenv"
 )
 
@@ -34,8 +36,10 @@ func expectBlobs(t *testing.T, s *Store, want map[string]bool) {
 // withPrelude runs Lua that calls the prelude's functions.
 func withPrelude(t *testing.T, s *Store, code string, args ...any) any {
 	t.Helper()
-	prelude := testenv.Must(luaFiles.ReadFile("lua/prelude.lua"))(t)
-	return testenv.Must(s.redis.Eval(t.Context(), string(prelude)+code+"\nreturn 0", nil, args...).Result())(t)
+	files := fstest.MapFS{
+		"lua/prelude.lua": {Data: testenv.Must(luaFiles.ReadFile("lua/prelude.lua"))(t)}, "lua/code.lua": {Data: []byte(code + "\nreturn 0")},
+	}
+	return testenv.Must(lua.Folder(files, "shared/owners", "prelude")("code").Run(t.Context(), s.redis, args...).Result())(t)
 }
 
 // ageUnkeptBlobs makes the time of each blob without an owner run out.
