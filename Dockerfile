@@ -10,7 +10,7 @@ FROM debian:bookworm-slim
 # More for agents to use, such as "chromium espeak-ng".
 ARG PACKAGES=""
 RUN apt-get update \
- && apt-get install -y --no-install-recommends bash ca-certificates curl git procps python3 ripgrep tini $PACKAGES \
+ && apt-get install -y --no-install-recommends bash ca-certificates curl git openssh-client procps python3 ripgrep tini $PACKAGES \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --create-home --shell /bin/bash drover \
  && install -d -o drover -g drover -m 700 /var/lib/drover /var/lib/drover-blobs

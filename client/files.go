@@ -66,6 +66,11 @@ func (c *Client) RunDiff(ctx context.Context, id string, q StepQuery, w io.Write
 	return c.download(ctx, to("GET /v1/runs/{}/diff", id).where(&q), w)
 }
 
+// RunBundle writes the commits of a run that has ended, as a git bundle with the run's branch.
+func (c *Client) RunBundle(ctx context.Context, id string, w io.Writer) error {
+	return c.download(ctx, to("GET /v1/runs/{}/bundle", id), w)
+}
+
 // ForkRun stores a run that goes on from after a step of another, with its conversation and files.
 func (c *Client) ForkRun(ctx context.Context, id string, in ForkRequest) (queue.Run, error) {
 	r := to("POST /v1/runs/{}/fork", id).with(in)

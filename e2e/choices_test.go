@@ -25,6 +25,7 @@ func everyChoice(t *testing.T, folder string) queue.Choices {
 		Options: queue.Options{
 			Reasoning: "high", Temperature: new(0.0), TopP: new(0.5), ModelSeed: new(-3), SystemPrompt: new("Be <brief>."), Patience: new(queue.Duration(0)),
 			CheckCommand: "make test", CheckRounds: new(0), CheckTimeout: queue.Duration(time.Minute),
+			Repo: "https://git.example.com/team/app", Ref: "v1", Branch: "fix", Push: true, PR: true,
 		},
 	}
 	for _, field := range fields.Of(&all) {
@@ -51,9 +52,23 @@ func flagsOf(choices queue.Choices, kind any) (flags []string) {
 
 func TestEveryChoiceComesBackWholeFromEveryKindOfJob(t *testing.T) {
 	t.Parallel()
+	// No job has both a folder and a repository.
+	t.Run("in a folder", func(t *testing.T) {
+		want := everyChoice(t, t.TempDir())
+		want.Repo, want.Ref, want.Branch, want.Push, want.PR = "", "", "", false, false
+		expectChoicesWhole(t, want)
+	})
+	t.Run("in a repository", func(t *testing.T) {
+		want := everyChoice(t, t.TempDir())
+		want.Cwd = ""
+		expectChoicesWhole(t, want)
+	})
+}
+
+func expectChoicesWhole(t *testing.T, want queue.Choices) {
+	t.Parallel()
 	f := newFleet(t, modeltest.Always(modeltest.Say("done")))
 	link := f.up().link()
-	want := everyChoice(t, f.work)
 	f.ok("profile", "create", "writer")
 	f.ok("skills", "add", f.write("notes/SKILL.md", "---\nname: notes\ndescription: Notes.\n---\nWrite."), "--profile", "writer")
 	expect := func(where string, got, want queue.Choices) {

@@ -61,11 +61,28 @@ func (o Options) CheckRepo() error {
 	return cmp.Or(url, ref, branch)
 }
 
+// UsesRepo reports whether any choice about a repository is made.
+func (o Options) UsesRepo() bool { return o.Repo+o.Ref+o.Branch != "" || o.Push || o.PR }
+
+// CheckRepoUse refuses choices about a repository that contradict the others, or a named workspace. They must be all that a job has.
+func (c Choices) CheckRepoUse(workspace string) error {
+	switch {
+	case c.Repo == "" && c.UsesRepo():
+		return errors.New("--ref, --branch, --push and --pr need a repository: add --repo")
+	case c.Repo != "" && c.Cwd+workspace != "":
+		return errors.New("a run with --repo works in a clone of its own: drop --cwd, terminal.cwd or --workspace")
+	}
+	return nil
+}
+
 func (j Job) checkCommits() error {
 	for _, earlier := range j.BuildsOn {
 		if !commitPattern.MatchString(earlier.Commit) {
 			return errors.New("a commit that the job builds on is not a full id")
 		}
+	}
+	if j.Repo != "" {
+		return cmp.Or(j.CheckRepo(), j.Choices().CheckRepoUse(j.Workspace))
 	}
 	return j.CheckRepo()
 }

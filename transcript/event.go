@@ -65,6 +65,8 @@ const (
 	KindStageResult Kind = "stage_result"
 	// KindPart says how far a part of the job's scenario has come. Text is JSON that only workers read.
 	KindPart Kind = "part"
+	// KindRepo says how far the work on the job's repository has come. It may use Text, Repo and Blobs.
+	KindRepo Kind = "repo"
 	// KindNote is Text for whoever reads the transcript. The model does not see it.
 	// It may use RunWarning, Window, Failed and Usage. The note that a retry adds has the Outcome
 	// with which the run had ended, without its output.
@@ -159,6 +161,10 @@ type Event struct {
 	Restored   bool        `json:"restored,omitempty"`
 	Covers     int         `json:"covers,omitempty"`
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	// Repo is JSON that only workers read.
+	Repo json.RawMessage `json:"repo,omitempty"`
+	// Blobs are those that the run keeps from this event on, beside a checkpoint's layers.
+	Blobs []string `json:"blobs,omitempty"`
 	// Outcome is the JSON of a queue.Outcome.
 	Outcome json.RawMessage `json:"outcome,omitempty"`
 }
@@ -218,6 +224,14 @@ type Ending struct {
 	// Unfinished says that the ending does not claim that the work is done, as when a card is
 	// blocked. The work is then not checked, and its commits are kept but not pushed.
 	Unfinished bool `json:"unfinished,omitempty"`
+}
+
+// KeptBlobs returns all the blobs that a run needs for this event.
+func (e Event) KeptBlobs() []string {
+	if e.Checkpoint != nil {
+		return e.Checkpoint.Layers
+	}
+	return e.Blobs
 }
 
 // ModelText returns the text of a message or a result as the model gets it: with

@@ -50,10 +50,12 @@ type attempt struct {
 	// modelWithoutUsage is set once a model's server has left out the token counts.
 	modelWithoutUsage atomic.Pointer[model.Client]
 
-	// answer is the agent's last, for the check.
+	// answer is the agent's last, for the check and for a push that fails.
 	answer string
 	// unfinished says that the agent's ending does not claim that the work is done, so that no requirement was examined.
 	unfinished bool
+	// triedCommit says that this attempt has tried to commit the work in its clone.
+	triedCommit bool
 	// scriptWarning describes a script that failed without failing the run.
 	scriptWarning string
 
@@ -145,7 +147,7 @@ func (a *attempt) runUnattended(ctx context.Context, sandboxLost bool) (queue.Ou
 			left = limit
 		}
 		timed, cancel := context.WithTimeoutCause(ctx, left, timeUp)
-		outcome, err := a.runJob(ctx, timed)
+		outcome, err := a.runInRepo(ctx, timed)
 		cancel()
 		if !errors.Is(err, errSandboxLost) || !a.job.RestartOnLoss {
 			return outcome, err

@@ -58,7 +58,12 @@ func (cfg *Config) checkChoices() error {
 // the worker's locks, then the job, then its profile, then the worker's defaults.
 func (cfg *Config) complete(job queue.Job, p profile.Profile) queue.Job {
 	defaults := cfg.Defaults
-	if job.Workspace != "" || job.FreshFolder {
+	ofProfile := p.Choices()
+	// A job that has a place of its own, or that cannot work in a clone, takes no repository from its profile.
+	if job.Repo == "" && (job.Cwd+job.Workspace != "" || job.Attended || job.Source == queue.SourceBatch) {
+		ofProfile.Repo, ofProfile.Ref, ofProfile.Branch, ofProfile.Push, ofProfile.PR = "", "", "", false, false
+	}
+	if job.Workspace != "" || job.FreshFolder || job.Repo+ofProfile.Repo != "" {
 		defaults.Cwd = "" // The job has chosen its folder in another way.
 	}
 	ofSource := queue.Choices{Toolsets: cfg.SourceToolsets[job.Source]}
@@ -66,7 +71,7 @@ func (cfg *Config) complete(job queue.Job, p profile.Profile) queue.Job {
 		defaults.Patience = new(queue.Duration(0))
 	}
 	merge := func(backend string) queue.Choices {
-		return cfg.Locked.onBackend(backend).Or(job.Choices(), p.Choices(), ofSource, defaults.onBackend(backend), builtInChoices)
+		return cfg.Locked.onBackend(backend).Or(job.Choices(), ofProfile, ofSource, defaults.onBackend(backend), builtInChoices)
 	}
 	// The worker's images depend on the backend, so a first merge finds that.
 	job = job.With(merge(merge("").Backend))

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/drover-fleet/drover/internal/api/containers"
 	"github.com/drover-fleet/drover/internal/model"
 	"github.com/drover-fleet/drover/internal/model/limit"
+	"github.com/drover-fleet/drover/internal/repo"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/tools"
 )
@@ -31,6 +33,10 @@ type (
 	LoopGuard = agent.LoopGuard
 	// LoopCounts has a number of steps for each kind of loop.
 	LoopCounts = agent.LoopCounts
+	// Repos has the Dir for mirrors, the URL prefixes to Allow, the Credentials, the AuthorName and AuthorEmail of commits, and the Env for git.
+	Repos = repo.Config
+	// RepoCredential is the Token and Username, or the SSHKey and KnownHosts, for a URL Prefix, with its Forge and APIURL.
+	RepoCredential = repo.Credential
 )
 
 // Config says which runs a worker takes, and what it gives them. It needs a queue, a
@@ -68,6 +74,8 @@ type Config struct {
 	//
 	// Plumbing: drover's own workers set it.
 	SandboxMCP func(*backends.Session, []containers.MCPServer) []tools.Toolset
+	// Repos says which git repositories jobs may name, and how to sign in to them.
+	Repos Repos
 	// LoopGuard is off if it is left zero.
 	LoopGuard LoopGuard
 
@@ -101,7 +109,7 @@ func (cfg *Config) prepare(log *zap.Logger) error {
 		cfg.Observer = noObserver{}
 	}
 	cfg.adoptToolsets(log)
-	return cfg.checkChoices()
+	return cmp.Or(cfg.Repos.Check(), cfg.checkChoices())
 }
 
 // adoptToolsets uses ConsumerConfig.Toolsets as the default toolsets, which is what
@@ -123,7 +131,7 @@ func (cfg *Config) adoptToolsets(log *zap.Logger) {
 
 // secrets lists every value that must be masked.
 func (cfg *Config) secrets() []string {
-	all := slices.Clone(cfg.Secrets)
+	all := slices.Concat(cfg.Secrets, cfg.Repos.Secrets())
 	for _, provider := range cfg.Models.Providers {
 		all = append(all, provider.APIKey)
 	}

@@ -32,7 +32,7 @@ const (
 )
 
 // The parts of a worker that can be broken or lacking.
-const machinePart = "machine"
+const machinePart, mirrorsPart = "machine", "mirrors"
 
 func providerPart(name string) string       { return "provider " + name }
 func modelPart(client *model.Client) string { return "model " + client.Name() }

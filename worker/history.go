@@ -31,6 +31,7 @@ type history struct {
 	// restarts and reminders count those since the last retry.
 	restarts, reminders int
 	rounds              rounds
+	repo                repoLog
 	// outcome is set once the journal has the run's end.
 	outcome json.RawMessage
 }
@@ -45,6 +46,7 @@ func (h *history) apply(e transcript.Event) {
 		if e.Attempt.Retries > h.retries {
 			h.retries, h.restarts, h.reminders, h.outcome = e.Attempt.Retries, 0, 0, nil
 			h.suspicions, h.rounds = 0, rounds{}
+			h.repo.Commit, h.repo.Pushed = nil, false
 			// A retry runs the check again, and any other stage that failed or was interrupted.
 			for name, last := range h.stages {
 				if name == checkStage || name == commandStage || last.Failed || last.Kind == transcript.KindStage {
@@ -53,10 +55,10 @@ func (h *history) apply(e transcript.Event) {
 			}
 		}
 	case transcript.KindRestart:
-		*h = history{retries: h.retries, restarts: h.restarts + 1, suspicions: h.suspicions}
+		*h = history{retries: h.retries, restarts: h.restarts + 1, suspicions: h.suspicions, repo: repoLog{PullRequest: h.repo.PullRequest}}
 	case transcript.KindFork:
 		// The sandbox in the copied events is the other run's.
-		*h = history{dir: h.dir, stages: h.stages, opened: h.opened, forked: h.opened}
+		*h = history{dir: h.dir, stages: h.stages, opened: h.opened, forked: h.opened, repo: repoLog{Start: h.repo.Start}}
 		delete(h.stages, checkStage)
 		delete(h.stages, commandStage)
 	case transcript.KindSandbox:
@@ -105,6 +107,8 @@ func (h *history) apply(e transcript.Event) {
 		if e.Dir != "" && e.Agent == "" {
 			h.dir = e.Dir
 		}
+	case transcript.KindRepo:
+		h.repo.apply(e)
 	case transcript.KindEnd:
 		h.outcome = e.Outcome
 	}

@@ -65,9 +65,7 @@ func (j *journal) Add(e transcript.Event) {
 	j.warnings.apply(e)
 	j.files.apply(e)
 	j.added[e.Kind]++
-	if e.Checkpoint != nil {
-		j.pending.Keep = append(j.pending.Keep, e.Checkpoint.Layers...)
-	}
+	j.pending.Keep = append(j.pending.Keep, e.KeptBlobs()...)
 	if j.attendant != nil {
 		j.attendant.Show(data)
 	}

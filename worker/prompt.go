@@ -72,7 +72,7 @@ func (r *runAgent) updateSystemPrompt() {
 // agentsFile returns the working folder's AGENTS.md under a heading. A fresh folder has
 // none, so no sandbox is opened for it.
 func (a *attempt) agentsFile(ctx context.Context) (string, error) {
-	if a.job.Cwd == "" && a.job.Workspace == "" {
+	if a.job.Cwd+a.job.Workspace+a.job.Repo == "" {
 		return "", nil
 	}
 	session, err := a.sandbox.open(ctx)

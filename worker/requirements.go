@@ -34,6 +34,9 @@ func (a *attempt) requirements() (all []requirement) {
 	if a.job.Scenario != nil {
 		return nil
 	}
+	if start := a.history.repo.Start; start != nil && len(start.Conflicts) > 0 {
+		all = append(all, requirement{queue.CauseConflict, conflictRounds, a.examineConflicts})
+	}
 	if a.job.CheckCommand != "" {
 		all = append(all, requirement{queue.CauseCheck, *a.job.CheckRounds, a.examineByCheck})
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/internal/model"
+	"github.com/drover-fleet/drover/internal/repo"
+	"github.com/drover-fleet/drover/internal/repo/forge"
 	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 	"github.com/drover-fleet/drover/queue"
@@ -24,6 +26,9 @@ type resolvedJob struct {
 	// models has the job's own, and then its fallbacks. It and tools are nil for a job without an agent.
 	models []*model.Client
 	tools  *tools.Set
+	// mirror is nil for a job without a repository, and forge for one without a pull request.
+	mirror *repo.Mirror
+	forge  *forge.Client
 }
 
 // resolveJob fills in the job's defaults, finds its model and tools, and checks that
@@ -54,6 +59,9 @@ func (a *attempt) resolveOnWorker(ctx context.Context) error {
 		if err := a.resolveAgent(ctx); err != nil {
 			return err
 		}
+	}
+	if err := a.openRepo(); err != nil {
+		return err
 	}
 	return backends.Permit(backend, a.sandbox.spec())
 }

@@ -45,7 +45,7 @@ func (s *sandbox) connect(ctx context.Context, filled func()) error {
 	s.useFiles(workspace)
 	state := a.fileState()
 	// A fresh folder on a real host is known to be empty. A container's has what its image put there.
-	filling := s.files != nil && (state.last != nil || a.job.Inputs != nil || workspace != nil || s.session.Info().Isolated || s.session.Folders().Home != "")
+	filling := s.files != nil && (state.last != nil || a.job.Inputs != nil || a.job.Repo != "" || workspace != nil || s.session.Info().Isolated || s.session.Folders().Home != "")
 	a.journal.Add(transcript.Event{Kind: transcript.KindSandbox, Sandbox: &transcript.Sandbox{
 		Backend: a.job.Backend, Handle: string(s.session.Handle()), Host: a.lease.Host(), Kept: s.files != nil, Filling: filling,
 	}})
@@ -86,6 +86,10 @@ func (s *sandbox) fill(ctx context.Context, state fileLog) (err error) {
 		}
 	}
 	switch {
+	case a.job.Repo != "" && last == nil:
+		if err := s.fillWithClone(ctx); err != nil {
+			return a.blameRepo(ctx, err)
+		}
 	case s.files == nil:
 		// On a real host, a job with a Cwd works there and does not use the workspace's files.
 		if info := s.session.Info(); !info.WorkspaceFound && (a.job.Cwd == "" || info.Isolated) {
@@ -104,7 +108,7 @@ func (s *sandbox) fill(ctx context.Context, state fileLog) (err error) {
 	}
 	// The inputs are in the run's first checkpoint. A fork's own are not in its parent's.
 	if err == nil && a.job.Inputs != nil && (last == nil || s.forked) {
-		err = s.addInputs(ctx, last != nil || a.job.Workspace+a.job.Cwd != "")
+		err = s.addInputs(ctx, last != nil || a.job.Workspace+a.job.Cwd+a.job.Repo != "")
 	}
 	if err != nil {
 		return a.restoreError(err)

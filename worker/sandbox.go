@@ -25,6 +25,8 @@ type sandbox struct {
 	files *checkpointer
 	// forked says that the first sandbox of a fork is still to be filled.
 	forked bool
+	// cloned holds the layers of the clone, if this attempt has made it.
+	cloned []string
 	// dir is the agent's directory as last journaled.
 	dir     string
 	warning string

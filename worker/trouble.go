@@ -6,9 +6,13 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/backends"
+	"github.com/drover-fleet/drover/blob"
 	"github.com/drover-fleet/drover/internal/agent"
+	"github.com/drover-fleet/drover/internal/checkpoint"
 	"github.com/drover-fleet/drover/internal/host/capacity"
 	"github.com/drover-fleet/drover/internal/model"
+	"github.com/drover-fleet/drover/internal/repo"
+	"github.com/drover-fleet/drover/internal/repo/forge"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/tools"
 )
@@ -190,6 +194,25 @@ func (a *attempt) blameSettings(ctx context.Context, err error) error {
 		})
 	}
 	return a.worker.fitness.markLacking(settingsPart(err), err)
+}
+
+// blameRepo is for a failure to fetch, clone, commit or push. It passes nil through.
+func (a *attempt) blameRepo(ctx context.Context, err error) error {
+	dir := a.resolved.mirror.Dir()
+	checkDisk := func(context.Context) error { return capacity.CheckDisk(dir) }
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return causeOr(ctx, err)
+	case errors.Is(err, forge.ErrDown):
+		return &trouble{cause: err, blame: blameNoOne}
+	case errors.Is(err, repo.ErrNotSetUp), capacity.Exhausted(err):
+		return a.blameSettings(ctx, err)
+	case checkDisk(ctx) != nil:
+		return a.worker.fitness.markBroken(mirrorsPart, err, checkDisk)
+	case errors.Is(err, repo.ErrBlobs) && !errors.Is(err, blob.ErrFull) && !errors.Is(err, checkpoint.ErrTooLarge):
+		return a.restoreError(err)
+	}
+	return err
 }
 
 // blameTakeover keeps what only this worker lacks, or lacks only now, from ending a run

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-fleet/drover/internal/checkpoint"
 	"github.com/drover-fleet/drover/internal/model"
 	"github.com/drover-fleet/drover/internal/model/limit"
+	"github.com/drover-fleet/drover/internal/repo"
 	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/internal/text/redact"
 	"github.com/drover-fleet/drover/queue"
@@ -35,6 +36,7 @@ type Worker struct {
 	profiles    *profile.Store
 	redactor    *redact.Redactor
 	checkpoints *checkpoint.Store
+	mirrors     *repo.Mirrors
 	log         *zap.Logger
 
 	// A drain ends these three in order. After accepting, a run starts no new call.
@@ -81,6 +83,7 @@ func Start(ctx context.Context, store *queue.Store, cfg Config, log *zap.Logger)
 
 		checkpoints: checkpoint.NewStore(store.Blobs(), checkpoint.Config{MaxBytes: cfg.MaxCheckpointBytes, Secrets: cfg.secrets()}),
 	}
+	w.mirrors = repo.NewMirrors(cfg.Repos, cfg.Backends["local"] != nil, store.Blobs(), w.checkpoints, cfg.secrets())
 	limits := limit.Config{Providers: map[string]Limits{}, Lease: cmp.Or(cfg.Lease, defaultLease)}
 	for _, name := range models.Providers() {
 		limits.Providers[name] = cfg.Limits[name]

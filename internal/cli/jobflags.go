@@ -186,7 +186,7 @@ func (a *app) workHere(ctx context.Context, s *session, in *client.RunRequest) e
 		return nil
 	}
 	chosen, err := s.withProfile(ctx, in.Choices)
-	if err == nil && cmp.Or(chosen.Backend, a.settings.Terminal.Backend) == fleet.LocalBackend {
+	if err == nil && chosen.Repo == "" && cmp.Or(chosen.Backend, a.settings.Terminal.Backend) == fleet.LocalBackend {
 		in.Cwd, err = os.Getwd()
 		return badInput(err)
 	}

@@ -23,6 +23,7 @@ func (a *app) runsCommand() *cobra.Command {
 		a.runsRetryCommand(),
 		a.runsFilesCommand(),
 		a.runsDiffCommand(),
+		a.runsBundleCommand(),
 		a.runsForkCommand(),
 	)
 	cmd.GroupID = groupWork

@@ -39,6 +39,8 @@ func (a *app) showRun(ctx context.Context, s *session, run queue.Run) error {
 		{"Limit", string(run.Limit)},
 		{"Cause", string(run.Cause)},
 		{"Warning", run.Warning},
+		{"Commit", describeChanges(run)},
+		{"Pull request", run.PullRequest},
 		{"Source", strings.TrimSpace(string(run.Source) + " " + run.SourceID)},
 		{"Forked from", run.ForkedFrom},
 		{"Queue", run.Queue},

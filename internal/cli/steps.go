@@ -134,6 +134,8 @@ func (p *stepPrinter) print(e transcript.Event) {
 		default:
 			write(p.notable, "! ", "the sandbox is gone; the next call gets a new one")
 		}
+	case transcript.KindRepo:
+		write(p.faint, "· ", e.Text)
 	case transcript.KindFork:
 		write(p.notable, "↻ ", "forked from "+e.Text)
 	case transcript.KindReset:

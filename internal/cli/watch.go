@@ -95,6 +95,7 @@ func (a *app) printOutcome(run queue.Run) error {
 			return err
 		}
 	}
+	a.tellOfChanges(run)
 	switch run.State {
 	case queue.Failed:
 		return fmt.Errorf("%s failed: %s", run.ID, run.Error)

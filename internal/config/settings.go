@@ -41,6 +41,7 @@ type Settings struct {
 	Monitor       Monitor              `yaml:"monitor"`
 	Runs          Runs                 `yaml:"runs"`
 	Checkpoints   Checkpoints          `yaml:"checkpoints"`
+	Repos         Repos                `yaml:"repos"`
 	Server        Server               `yaml:"server"`
 	Kanban        Kanban               `yaml:"kanban"`
 	Terminal      Terminal             `yaml:"terminal" prefix:"TERMINAL"`

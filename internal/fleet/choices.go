@@ -64,6 +64,9 @@ func (l *Local) CheckChoices(ctx context.Context, source queue.Source, given, ke
 			return err
 		}
 	}
+	if err := l.checkRepo(source, given, all, p.Choices()); err != nil {
+		return err
+	}
 	all = all.Or(p.Choices())
 	if given.SystemPrompt != nil && (len(all.Skills) > 0 || p.Instructions != "") {
 		warning.Sendf(ctx, "the system prompt that you gave replaces all of drover's, the skills and the profile's instructions too")
@@ -73,7 +76,7 @@ func (l *Local) CheckChoices(ctx context.Context, source queue.Source, given, ke
 
 // checkNames refuses toolsets, a backend and options that drover does not have.
 func (l *Local) checkNames(ctx context.Context, given queue.Choices) error {
-	if err := fields.Of(&given.Options).Check(); err != nil {
+	if err := cmp.Or(fields.Of(&given.Options).Check(), given.CheckRepo()); err != nil {
 		return invalidf("%w", err)
 	}
 	if err := CheckBackend(given.Backend, l.cfg.Backends); err != nil || len(given.Toolsets) == 0 {

@@ -59,6 +59,7 @@ type Files interface {
 	RunFiles(ctx context.Context, id string, q client.StepQuery) ([]client.StoredFile, error)
 	RunArchive(ctx context.Context, id string, q client.StepQuery, w io.Writer) error
 	RunDiff(ctx context.Context, id string, q client.StepQuery, w io.Writer) error
+	RunBundle(ctx context.Context, id string, w io.Writer) error
 	ForkRun(ctx context.Context, id string, in client.ForkRequest) (queue.Run, error)
 }
 

@@ -33,6 +33,8 @@ func (l *Local) PrepareFork(ctx context.Context, id string, in client.ForkReques
 	switch {
 	case in.Workspace != "" || in.Cwd != "":
 		return fork, invalidf("a fork works in a folder of its own, with the files of %s: drop the workspace or --cwd", s.run.ID)
+	case in.Repo != "" && in.Repo != parent.Repo, in.Ref != "" && in.Ref != parent.Ref:
+		return fork, invalidf("a fork has the files of %s, and so no other repository or ref: start a new run", s.run.ID)
 	case step == 0:
 		return fork, invalidf("%s has taken no step yet, so there is nothing to go on from: start a new run", s.run.ID)
 	case strings.TrimSpace(in.Prompt) == "" && len(s.events[s.replies[step-1]-1].Reply.Message.Calls) == 0:
@@ -52,7 +54,7 @@ func (l *Local) PrepareFork(ctx context.Context, id string, in client.ForkReques
 	prepared, err := l.prepare(ctx, request, in.Canonical())
 	fork.Job = prepared.Job
 	fork.Job.ForkedFrom, fork.Job.Timezone, fork.Job.DenyToolsets = s.run.ID, parent.Timezone, parent.DenyToolsets
-	if fork.Job.Inputs == nil && len(fork.start.Keep) == 0 {
+	if fork.Job.Inputs == nil && !s.hasFilesBy(s.end(step)) {
 		// The other run had not opened its sandbox yet.
 		fork.Job.Inputs = parent.Inputs
 	}
@@ -63,6 +65,7 @@ func (l *Local) PrepareFork(ctx context.Context, id string, in client.ForkReques
 func forkChoices(given queue.Choices, parent queue.Job) queue.Choices {
 	inherited := parent.Choices()
 	inherited.Cwd, inherited.Queue = "", SharedQueue(inherited.Queue)
+	inherited.Branch, inherited.Push, inherited.PR = "", false, false
 	if parent.Source == queue.SourceBatch {
 		inherited.Queue = ""
 	}
@@ -95,9 +98,7 @@ func (s steps) copyUpTo(count int, prompt string) (start queue.Batch, err error)
 		if e.Sandbox != nil {
 			e.Sandbox = &transcript.Sandbox{Backend: e.Sandbox.Backend, Kept: e.Sandbox.Kept}
 		}
-		if e.Checkpoint != nil {
-			start.Keep = append(start.Keep, e.Checkpoint.Layers...)
-		}
+		start.Keep = append(start.Keep, e.KeptBlobs()...)
 		entry, err := e.Encode()
 		if err != nil {
 			return start, err

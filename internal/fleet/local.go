@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/api/gitname"
 	"github.com/drover-fleet/drover/internal/batch"
 	"github.com/drover-fleet/drover/internal/deliver"
 	"github.com/drover-fleet/drover/internal/store/profile"
@@ -27,6 +28,8 @@ type Config struct {
 	// machine, with DefaultBackend. A server also takes them to have its Providers.
 	OwnStore, Server bool
 	DefaultBackend   string
+	// PermitRepo, if set, refuses a repository that those workers would.
+	PermitRepo func(gitname.URL) error
 
 	// Board is for cards and lists that name none.
 	Board  string

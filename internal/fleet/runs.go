@@ -125,6 +125,8 @@ func RetryOptions(run queue.Run, in client.RetryRequest) (none queue.RetryOption
 		return none, client.Errorf(client.CodeConflict, "%s needs a person: go on with 'drover chat --resume %[1]s'", run.ID)
 	case run.State == queue.Succeeded && !in.FromStart:
 		return none, client.Errorf(client.CodeConflict, "%s succeeded, so nothing is left to do: %s to run it again", run.ID, addFromStart)
+	case !in.FromStart && (in.Repo != "" && in.Repo != run.Job.Repo || in.Ref != "" && in.Ref != run.Job.Ref):
+		return none, invalidf("%s keeps the files that it began with: %s to give it another repository or ref", run.ID, addFromStart)
 	}
 	return optionsOf(in)
 }

@@ -102,3 +102,10 @@ func (s steps) before(q client.StepQuery) (*transcript.Checkpoint, error) {
 	}
 	return s.files(0)
 }
+
+// hasFilesBy reports whether any file was stored for the first count events.
+func (s steps) hasFilesBy(count int) bool {
+	return slices.ContainsFunc(s.events, func(e transcript.Event) bool {
+		return e.Checkpoint != nil && e.Covers <= count && len(e.Checkpoint.Layers) > 0
+	})
+}

@@ -18,10 +18,15 @@ const maxRunBytes = client.MaxFileBytes*3/2 + maxBodyBytes
 func (s *Server) fileRoutes() []route {
 	return []route{
 		call("GET /v1/runs/{id}/files", "List a run's files", onID(s.fleet.RunFiles)),
-		s.download("GET /v1/runs/{id}/archive", "Download a run's files, as tar", "application/x-tar", s.fleet.RunArchive),
-		s.download("GET /v1/runs/{id}/diff", "Show what a run or a step changed, as a patch", "text/x-diff", s.fleet.RunDiff),
+		download(s, "GET /v1/runs/{id}/archive", "Download a run's files, as tar", "application/x-tar", s.fleet.RunArchive),
+		download(s, "GET /v1/runs/{id}/diff", "Show what a run or a step changed, as a patch", "text/x-diff", s.fleet.RunDiff),
+		download(s, "GET /v1/runs/{id}/bundle", "Download a run's commits, as a git bundle", "application/x-git-bundle", s.runBundle),
 		create("POST /v1/runs/{id}/fork", "Start a new run from a step of this one", s.forkRun).upTo(maxRunBytes),
 	}
+}
+
+func (s *Server) runBundle(ctx context.Context, id string, _ struct{}, w io.Writer) error {
+	return s.fleet.RunBundle(ctx, id, w)
 }
 
 func (s *Server) forkRun(r *http.Request, in client.ForkRequest) (queue.Run, error) {
@@ -33,9 +38,9 @@ func (s *Server) forkRun(r *http.Request, in client.ForkRequest) (queue.Run, err
 }
 
 // download is a route that streams something of a run's files.
-func (s *Server) download(pattern, summary, media string, write func(context.Context, string, client.StepQuery, io.Writer) error) route {
+func download[Query any](s *Server, pattern, summary, media string, write func(context.Context, string, Query, io.Writer) error) route {
 	handle := func(w http.ResponseWriter, r *http.Request) error {
-		var q client.StepQuery
+		var q Query
 		if _, err := readInput(r, &q); err != nil {
 			return err
 		}
@@ -50,7 +55,7 @@ func (s *Server) download(pattern, summary, media string, write func(context.Con
 		}
 		return err
 	}
-	return route{pattern: pattern, summary: summary, media: media, in: reflect.TypeFor[client.StepQuery](), handle: handle}
+	return route{pattern: pattern, summary: summary, media: media, in: reflect.TypeFor[Query](), handle: handle}
 }
 
 // transfer gives a reply more time for as long as the client reads it.

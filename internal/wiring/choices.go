@@ -37,6 +37,9 @@ func (w *Wiring) Choices(source queue.Source, given queue.Choices) (queue.Choice
 		Resources: queue.Resources(w.resources(config.Origin.IsSet)),
 		Budget:    w.runBudget(),
 	}
+	if given.Repo != "" && set.Origin("terminal.cwd") < config.FromFlag {
+		chosen.Cwd = ""
+	}
 	if counts("terminal.backend") {
 		chosen.Backend = set.Terminal.Backend
 	}

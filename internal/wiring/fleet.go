@@ -25,7 +25,7 @@ func (w *Wiring) fleetConfig(s *Store) fleet.Config {
 	return fleet.Config{
 		Toolsets: sync.OnceValues(func() (fleet.Toolsets, error) { return w.Toolsets(nil) }),
 		Backends: BackendNames(), Providers: w.ProviderNames(), Targets: w.targets(),
-		OwnStore: s.Embedded != nil, DefaultBackend: set.Terminal.Backend,
+		OwnStore: s.Embedded != nil, DefaultBackend: set.Terminal.Backend, PermitRepo: w.permitRepo,
 		Board: set.Kanban.Board, Memory: w.memoryLimits(), Retention: set.Runs.Retention, Secrets: set.Secrets,
 	}
 }

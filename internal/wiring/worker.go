@@ -42,6 +42,7 @@ func (w *Wiring) WorkerConfig(s *Store, serves queue.ConsumerConfig) (none worke
 		Tools:          registry,
 		LoopGuard:      loopGuard(set.Guardrails),
 		SourceToolsets: w.platformToolsets(registry),
+		Repos:          w.repos(),
 		Secrets:        set.Secrets(),
 		ShowKeys:       !set.Security.RedactSecrets,
 		Defaults:       w.defaultChoices(),

@@ -1,0 +1,53 @@
+package fleet
+
+import (
+	"context"
+	"io"
+
+	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/api/gitname"
+	"github.com/drover-fleet/drover/queue"
+)
+
+// checkRepo judges the choices that are given, among all that a job has. Only the workers know what they
+// may fetch, so that is checked here only if they have this process's settings.
+func (l *Local) checkRepo(source queue.Source, given, own, profile queue.Choices) error {
+	if !given.UsesRepo() && given.Cwd == "" {
+		return nil
+	}
+	if given.UsesRepo() && (source == queue.SourceBatch || source == queue.SourceChat) {
+		return invalidf("a %s takes no repository: --repo is for runs, cron jobs and cards", source)
+	}
+	if own.Cwd == "" {
+		own = own.Or(profile)
+	}
+	if err := own.CheckRepoUse(""); err != nil {
+		return invalidf("%w", err)
+	}
+	if url, err := gitname.ParseURL(given.Repo); err == nil && l.cfg.OwnStore && l.cfg.PermitRepo != nil {
+		if err := l.cfg.PermitRepo(url); err != nil {
+			return invalidf("%w", err)
+		}
+	}
+	return nil
+}
+
+// RunBundle writes a run's commits as a git bundle.
+func (l *Local) RunBundle(ctx context.Context, id string, w io.Writer) error {
+	run, err := l.runs.Get(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case !run.State.Final():
+		return client.Errorf(client.CodeRunNotEnded, "%s is %s, and its work is committed when it ends: 'drover runs diff' shows it so far", run.ID, run.State)
+	case run.Bundle == "":
+		return client.Errorf(client.CodeFilesNotFound, "%s has no commits: only a run with --repo that changed something has any", run.ID)
+	}
+	content, err := l.runs.Blobs().Get(ctx, run.Bundle)
+	if err != nil {
+		return explainMissingBlob(err)
+	}
+	defer content.Close()
+	_, err = io.Copy(w, content)
+	return err
+}

@@ -1,0 +1,175 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-fleet/drover/internal/checkpoint"
+)
+
+// Work is what a run has left in its clone.
+type Work struct {
+	Start
+	Branch string
+	// Layers are a checkpoint in Store. With none, the run has not touched its clone.
+	Store  *checkpoint.Store
+	Layers []string
+	// Unread are the files that the checkpoint lacks. They stay as they were last committed.
+	Unread []string
+	// Earlier is a commit that the run may have pushed already. The new one descends from it.
+	Earlier Commit
+	// Message is for the commit of what the agent did not commit.
+	Message string
+}
+
+// Commit is the end of a run's work.
+type Commit struct {
+	ID string `json:"id"`
+	// Bundle holds what it has beyond the run's base. It is empty if that is nothing.
+	Bundle string `json:"bundle,omitempty"`
+	// Changed says that it has work on this task, and not only what the run was given to build on.
+	Changed bool `json:"changed,omitempty"`
+}
+
+// Collect commits what is not committed yet, and stores the commits. warning says why those of the agent were replaced, if they were.
+func (m *Mirror) Collect(ctx context.Context, w Work) (c Commit, warning string, err error) {
+	if len(w.Layers) == 0 && w.Head == w.Base {
+		return Commit{ID: w.Head}, "", nil
+	}
+	err = m.inScratch(ctx, w.Base, []string{w.Bundle, w.Earlier.Bundle}, func(s scratch) (err error) {
+		c.ID = w.Head
+		if len(w.Layers) > 0 {
+			if c.ID, warning, err = s.commitWork(ctx, w); err != nil {
+				return err
+			}
+		}
+		if err := s.refuseSecrets(ctx, c.ID, w.Start); err != nil {
+			return err
+		}
+		c.Changed = c.ID != w.Head || w.HasOwn
+		c.Bundle, err = s.bundle(ctx, w.Branch, c.ID, w.Base)
+		return err
+	})
+	return c, warning, err
+}
+
+// wantedOfGit matches all that is copied of the agent's .git. Nothing in those files can name a program or another folder.
+var wantedOfGit = regexp.MustCompile(`^\.git/(HEAD|packed-refs|refs/heads/.+|objects/[0-9a-f]{2}/[0-9a-f]{38}|objects/pack/[\w-]+\.(pack|idx))$`)
+
+// placeInScratch leaves out every .git among the files, since git would run in a repository that it found there.
+func placeInScratch(e checkpoint.Entry) string {
+	switch {
+	case !strings.Contains("/"+strings.ToLower(e.Path)+"/", "/.git/"):
+		return "files/" + e.Path
+	case !e.Mode.IsRegular():
+		return ""
+	case e.Path == ".git/info/exclude":
+		return "git/info/exclude"
+	case wantedOfGit.MatchString(e.Path):
+		return "agent/" + strings.TrimPrefix(e.Path, ".git/")
+	}
+	return ""
+}
+
+func (s scratch) commitWork(ctx context.Context, w Work) (commit, warning string, err error) {
+	if err := os.Mkdir(filepath.Join(s.root, "files"), 0o700); err != nil {
+		return "", "", err
+	}
+	if err := w.Store.Extract(ctx, w.Layers, s.root, placeInScratch); err != nil {
+		return "", "", fmt.Errorf("%w: %w", ErrBlobs, err)
+	}
+	head, err := s.takeAgentsCommits(ctx, w.Head)
+	if errors.Is(err, errUnusable) {
+		head, warning = w.Head, "the agent's own commits were replaced by one commit of its files, since "+err.Error()
+	} else if err != nil {
+		return "", "", err
+	}
+	// The files of that commit count as tracked, whatever is ignored.
+	tracked := head
+	if head == w.Head {
+		tracked = w.Files
+	}
+	tree, err := s.treeOfFiles(ctx, tracked, w.Unread)
+	if err != nil {
+		return "", "", err
+	}
+	// Commits that add up to nothing are no change.
+	if len(w.Unmerged) == 0 && w.Earlier.ID == "" && s.hasTree(ctx, w.Head, tree) {
+		return w.Head, "", nil
+	}
+	parents, err := s.independent(ctx, slices.Concat([]string{head}, w.Unmerged, strings.Fields(w.Earlier.ID)))
+	if err != nil {
+		return "", "", err
+	}
+	if len(parents) == 1 && s.hasTree(ctx, parents[0], tree) {
+		return parents[0], warning, nil
+	}
+	commit, err = s.commit(ctx, tree, w.Message, parents...)
+	return commit, warning, err
+}
+
+var errUnusable = errors.New("they cannot be used")
+
+// takeAgentsCommits copies those that follow the start, and returns the last.
+func (s scratch) takeAgentsCommits(ctx context.Context, start string) (string, error) {
+	agents := newGit(s.mirror.cfg, filepath.Join(s.root, "agent"))
+	var head string
+	err := agents.createOver(s.git)
+	if err == nil {
+		head, err = agents.output(ctx, "rev-parse", "--verify", "HEAD^{commit}")
+	}
+	if err == nil && head != start {
+		err = agents.readingLines(head, "^"+start).pipe(ctx, func(pack io.Reader) error {
+			return s.reading(pack).run(ctx, nil, "index-pack", "--strict", "--stdin")
+		}, "pack-objects", "--quiet", "--revs", "--stdout")
+	}
+	follows := false
+	if err == nil {
+		follows, err = s.contains(ctx, head, start)
+	}
+	switch {
+	case exitedWith(err, 128):
+		return "", fmt.Errorf("%w: %w", errUnusable, err)
+	case err == nil && !follows:
+		return "", fmt.Errorf("%w: they do not follow %.12s, at which the run began, and drover rewrites no history", errUnusable, start)
+	}
+	return head, err
+}
+
+func (s scratch) treeOfFiles(ctx context.Context, tracked string, unread []string) (string, error) {
+	files := s.with("GIT_WORK_TREE=" + filepath.Join(s.root, "files"))
+	if err := files.run(ctx, nil, "read-tree", tracked); err != nil {
+		return "", err
+	}
+	paths := ":/\x00"
+	for _, path := range unread {
+		paths += ":(top,exclude,literal)" + path + "\x00"
+	}
+	if err := files.reading(strings.NewReader(paths)).run(ctx, nil, "add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"); err != nil {
+		return "", err
+	}
+	return files.output(ctx, "write-tree")
+}
+
+func (g git) hasTree(ctx context.Context, commit, tree string) bool {
+	its, _ := g.output(ctx, "rev-parse", commit+"^{tree}") // A failure shows in the next command.
+	return its == tree
+}
+
+// independent drops the commits that another of them contains, and keeps the order.
+func (g git) independent(ctx context.Context, commits []string) (kept []string, err error) {
+	listed, err := g.output(ctx, append([]string{"merge-base", "--independent"}, commits...)...)
+	for _, commit := range commits {
+		if strings.Contains(listed, commit) && !slices.Contains(kept, commit) {
+			kept = append(kept, commit)
+		}
+	}
+	return kept, err
+}
