@@ -91,6 +91,7 @@ func expectChoicesWhole(t *testing.T, want queue.Choices) {
 
 		changed := want
 		changed.Model, changed.Options = "other", queue.Options{Reasoning: "low", Temperature: new(1.0), TopP: new(0.0), ModelSeed: new(0), Patience: new(queue.Duration(time.Hour)), SystemPrompt: new("Other.")}
+		changed = changed.Or(want)
 		h.ok("runs", "cancel", run.ID)
 		run = ask[queue.Run](h, append([]string{"runs", "retry", run.ID, "--from-start"}, flagsOf(changed, &client.RetryRequest{})...)...)
 		expect("a retry with flags through "+way, run.Job.Choices(), changed)
@@ -99,7 +100,13 @@ func expectChoicesWhole(t *testing.T, want queue.Choices) {
 		expect("a cron job's run through "+way, ask[queue.Run](h, "cron", "run", job.ID).Job.Choices(), want)
 		job = ask[cron.Job](h, append([]string{"cron", "edit", job.ID}, flagsOf(changed, &changed)...)...)
 		expect("an edited cron job through "+way, job.Choices(), changed)
-		job = ask[cron.Job](h, "cron", "edit", job.ID, "--unset", "system-prompt", "--temperature", "", "--top-p=", "--model-seed=", "--reasoning=", "--patience=")
+		clearing := []string{"cron", "edit", job.ID, "--unset", "system-prompt"}
+		for _, flag := range flagsOf(changed, &queue.Options{}) {
+			if name, _, _ := strings.Cut(flag, "="); name != "--system-prompt" {
+				clearing = append(clearing, name+"=")
+			}
+		}
+		job = ask[cron.Job](h, clearing...)
 		changed.Options = queue.Options{}
 		expect("a cleared cron job through "+way, job.Choices(), changed)
 

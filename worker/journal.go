@@ -24,6 +24,8 @@ type journal struct {
 	mu      sync.Mutex
 	pending queue.Batch
 	files   fileLog
+	// used is what this attempt's events add to the run's usage.
+	used queue.Usage
 	// added counts this attempt's events, by kind.
 	added map[transcript.Kind]int
 	// err is the first failure. Nothing is stored after it.
@@ -70,7 +72,7 @@ func (j *journal) Add(e transcript.Event) {
 		j.attendant.Show(data)
 	}
 	j.pending.Entries = append(j.pending.Entries, data)
-	j.pending.Usage = j.pending.Usage.Plus(usageOf(e))
+	j.pending.Usage, j.used = j.pending.Usage.Plus(usageOf(e)), j.used.Plus(usageOf(e))
 	j.pending.Progress = j.pending.Progress || e.Kind == transcript.KindStageResult ||
 		e.Kind == transcript.KindResult && !e.Interrupted
 }
@@ -84,6 +86,13 @@ func (j *journal) Flush() error {
 		j.pending = queue.Batch{}
 	}
 	return j.err
+}
+
+// usage returns what the run has consumed, over all its attempts.
+func (j *journal) usage() queue.Usage {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.lease.Run.Usage.Plus(j.used)
 }
 
 // callsFinished counts the tool calls to which this attempt has given a result.

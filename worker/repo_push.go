@@ -68,8 +68,8 @@ func (a *attempt) describePull(outcome queue.Outcome) string {
 		command := clip.Bytes(a.worker.redactor.String(a.job.CheckCommand), maxOutputInPull, "…")
 		check = "Passed:\n\n" + codeBlock("$ "+command+"\n"+clip.LastBytes(result.Output, maxOutputInPull, "…"))
 	}
-	used := a.budget.used()
-	cost := fmt.Sprintf("%s for %s and %d tokens, in the drover run `%s`.", used.Cost, display.Count(used.ModelCalls, "model call"), used.Tokens(), a.lease.Run.ID)
+	used := a.journal.usage()
+	cost := fmt.Sprintf("The drover run `%s` took %s and %d tokens. Its cost is %s.", a.lease.Run.ID, display.Count(used.ModelCalls, "model call"), used.Tokens(), used.Cost)
 	return "### Answer\n\n" + codeBlock(ansi.Wordwrap(answer, width, "")) + "\n\n### Checks\n\n" + check + "\n\n### Cost\n\n" + cost
 }
 
