@@ -83,6 +83,9 @@ type Spec struct {
 	Containers *Containers
 	// Zone, if set, is the TZ of commands. The session sets it, so a backend need not.
 	Zone *time.Location
+	// Variables, if set, are exported in every new shell. They may hold secrets, so the session sends them
+	// over the shell's own stream, and a backend must not use them. It is a pointer so that a Spec can be compared.
+	Variables *map[string]string
 }
 
 // Resources are a sandbox's limits. Zero means the backend's default.

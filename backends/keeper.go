@@ -69,7 +69,7 @@ var supervisor = sync.OnceValue(func() string {
 func startKeeper(ctx context.Context, session *Session, name string) (*keeper, error) {
 	nonce := newNonce()
 	session.prepareFolder(nonce)
-	st, dir, err := session.launch(ctx, nonce, assign("name", name)+supervisor())
+	st, dir, err := session.launch(ctx, nonce, assign("name", name)+assign("exports", session.exports)+supervisor())
 	if err != nil {
 		return nil, err
 	}

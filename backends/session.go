@@ -23,6 +23,8 @@ const controlTimeout = 30 * time.Second
 type Session struct {
 	sandbox Sandbox
 	zone    *time.Location
+	// exports is the script that gives a new shell the variables of the Spec.
+	exports string
 	// token is what the sandbox's owner file holds while this session is its
 	// latest. The session that opened the sandbox has none, and needs no file.
 	token string
@@ -70,6 +72,9 @@ func Attach(ctx context.Context, backend Backend, spec Spec, handle Handle) (*Se
 
 func newSession(sandbox Sandbox, spec Spec, token string) *Session {
 	s := &Session{sandbox: sandbox, zone: spec.Zone, token: token, shells: map[string]*Shell{}, streams: map[*stream]struct{}{}}
+	if spec.Variables != nil {
+		s.exports = exportScript(*spec.Variables)
+	}
 	s.own = newShell(s, "own")
 	return s
 }

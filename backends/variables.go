@@ -81,16 +81,22 @@ func (b *boundedBuffer) Write(p []byte) (int, error) {
 
 // Export gives the shell variables, as Exported returned them from another.
 func (sh *Shell) Export(ctx context.Context, variables map[string]string) error {
+	text := exportScript(variables)
+	if text == "" {
+		return nil
+	}
+	_, err := sh.Run(ctx, Command{Script: text})
+	return err
+}
+
+// exportScript leaves out what no shell could hold.
+func exportScript(variables map[string]string) string {
 	var text strings.Builder
 	for name, value := range variables {
-		if variableName.MatchString(name) {
+		if variableName.MatchString(name) && !strings.HasPrefix(name, "_d_") && !strings.ContainsRune(value, 0) {
 			// With command, one that is read-only here does not end the script.
 			text.WriteString("command export " + quote(name+"="+value) + "\n")
 		}
 	}
-	if text.Len() == 0 {
-		return nil
-	}
-	_, err := sh.Run(ctx, Command{Script: text.String()})
-	return err
+	return text.String()
 }

@@ -206,7 +206,6 @@ func TestKanbanRefusesBadInputInOneLine(t *testing.T) {
 		"is todo":                    {"complete", b},
 		"25 MB":                      {"attach", a, f.write("large", strings.Repeat("x", kanban.MaxAttachmentBytes+1))},
 		"decompose is not supported": {"decompose", a, "--all"},
-		"goal mode is not supported": {"create", "x", "--goal"},
 	} {
 		f.run(append([]string{"kanban"}, args...)...).refused(said)
 	}

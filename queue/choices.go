@@ -51,6 +51,12 @@ type Options struct {
 	// CheckRounds is how many failures of each requirement go back to the agent. Zero is a choice.
 	CheckRounds  *int     `json:"check_rounds,omitempty" min:"0" max:"100" help:"send a failed check, goal or output schema back to the agent up to N times (default 3)"`
 	CheckTimeout Duration `json:"check_timeout,omitempty" min:"0" help:"end the check's command after this TIME (default 10m)"`
+	Goal         bool     `json:"goal,omitempty" help:"succeed only if a model finds that the prompt's aim is reached; what is missing goes back to the agent"`
+	// GoalMaxTurns implies Goal, and counts for it in place of CheckRounds.
+	GoalMaxTurns int    `json:"goal_max_turns,omitempty" zero:"refused" min:"1" help:"as --goal, and let the agent end up to N times"`
+	OutputSchema Schema `json:"output_schema,omitempty" max:"262144" help:"have the answer be JSON of the JSON Schema in this FILE" jsonschema:"A JSON Schema, which the answer must fit. The run's result then has the value."`
+	// Secrets become variables of the run's commands.
+	Secrets SecretNames `json:"secrets,omitempty" flag:"secret" help:"give commands the workers' secret of this NAME, as a variable; may be repeated"`
 
 	// Repo is a git repository, of which the run gets a clone as its working folder.
 	Repo string `json:"repo,omitempty" help:"work in a clone of the git repository at this URL"`
@@ -61,6 +67,14 @@ type Options struct {
 	Push   bool   `json:"push,omitempty" help:"push the branch once the run has succeeded"`
 	// PR implies Push.
 	PR bool `json:"pr,omitempty" help:"push the branch, and open a pull request"`
+}
+
+// HasGoal reports whether a model is to judge the agent's work.
+func (o Options) HasGoal() bool { return o.Goal || o.GoalMaxTurns > 0 }
+
+// HasRequirements reports whether the agent's ending must pass a check, a judge or a schema.
+func (o Options) HasRequirements() bool {
+	return o.CheckCommand != "" || o.HasGoal() || o.OutputSchema != ""
 }
 
 // Rules are those that a fleet applies to every new or changed job. A toolset that
@@ -113,21 +127,29 @@ type Names []string
 
 // ParseNames splits each text at commas and spaces, and drops empty names.
 func ParseNames(texts ...string) Names {
-	names := strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(texts, " "), ",", " ")))
-	if len(names) == 0 {
-		return nil
+	var names Names
+	for _, name := range splitNames(texts) {
+		names = append(names, strings.ToLower(name))
 	}
 	return names
 }
 
+func splitNames(texts []string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(texts, " "), ",", " "))
+}
+
 // UnmarshalJSON reads a list of texts, or one text.
 func (n *Names) UnmarshalJSON(data []byte) error {
-	texts := make([]string, 1)
-	if json.Unmarshal(data, &texts[0]) != nil {
-		if err := json.Unmarshal(data, &texts); err != nil {
-			return err
-		}
-	}
+	texts, err := decodeTexts(data)
 	*n = ParseNames(texts...)
-	return nil
+	return err
+}
+
+func decodeTexts(data []byte) ([]string, error) {
+	texts := make([]string, 1)
+	if json.Unmarshal(data, &texts[0]) == nil {
+		return texts, nil
+	}
+	err := json.Unmarshal(data, &texts)
+	return texts, err
 }

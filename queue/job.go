@@ -189,6 +189,10 @@ func (j Job) checkValues() error {
 		return errors.New("a resource limit is negative: give a positive one, or leave it to the worker")
 	case j.Patience != nil && *j.Patience < 0:
 		return fmt.Errorf("the patience is %s: it must be 0 or more", time.Duration(*j.Patience))
+	case j.HasRequirements() && j.Attended:
+		return errors.New("a chat has no end to check: drop --check, --goal and --output-schema, or use 'drover run'")
+	case j.HasRequirements() && j.Scenario != nil:
+		return errors.New("a Harbor task is judged by its own tests: drop --check, --goal and --output-schema")
 	case j.Timeout < 0:
 		return fmt.Errorf("the timeout is %s: it must be positive", time.Duration(j.Timeout))
 	}

@@ -58,7 +58,9 @@ type Outcome struct {
 	Warning string `json:"warning,omitempty"`
 	// Verdict is what a tool that ended the run left for its source to act on.
 	Verdict json.RawMessage `json:"verdict,omitempty"`
-	// Check is the result of the job's check, if that ran.
+	// Result is the answer as a value, if the job has an OutputSchema and the run succeeded.
+	Result json.RawMessage `json:"result,omitempty"`
+	// Check is the result of the job's Check, or else the last of its CheckCommand, if that ran.
 	Check *StageResult `json:"check,omitempty"`
 	// Parts has those of the job's scenario that were begun. Check is then the last of their checks.
 	Parts []PartResult `json:"parts,omitempty"`
@@ -118,6 +120,10 @@ const (
 	CauseRefusal Cause = "refusal"
 	// CauseCheck: the job's check still failed when no round was left.
 	CauseCheck Cause = "check"
+	// CauseGoal: the judge found that the prompt's aim was not reached when no round was left, or cannot be.
+	CauseGoal Cause = "goal"
+	// CauseSchema: the answer still did not fit the job's OutputSchema when no round was left.
+	CauseSchema Cause = "output_schema"
 	// CauseConflict: the commits that the job builds on conflict, and that was not resolved.
 	CauseConflict Cause = "conflict"
 )

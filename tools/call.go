@@ -60,6 +60,8 @@ type Run struct {
 	Toolsets []string
 	// Skills are those that the job wants loaded from the start.
 	Skills []string
+	// Variables names those that the job gives its commands, its secrets among them.
+	Variables []string
 }
 
 // Shell returns the calling agent's own shell.

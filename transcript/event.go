@@ -47,6 +47,9 @@ const (
 	// KindQuestion says that a tool put a question of its own to the model named in
 	// Text. It uses Usage.
 	KindQuestion Kind = "question"
+	// KindJudgement is what a model found of the agent's ending, in a job with a goal. It uses Finding
+	// and Usage. Text is the reason, or a reply that could not be read.
+	KindJudgement Kind = "judgement"
 	// KindSandbox says that a Sandbox was opened.
 	KindSandbox Kind = "sandbox"
 	// KindSandboxLost says that the sandbox can no longer be reached. Text is what the
@@ -113,6 +116,8 @@ type Event struct {
 	// Objection marks a message that turns the agent's ending down, and sets it to work again.
 	// It is the queue.Cause with which the run fails if the objection stands.
 	Objection string `json:"objection,omitempty"`
+	// Finding is a judge's: "done", "continue" or "impossible".
+	Finding string `json:"finding,omitempty"`
 	// Notice marks a message that came from the inbox, and not from a person. With
 	// KindSandboxLost, it says that another agent of the run found the loss.
 	Notice bool `json:"notice,omitempty"`

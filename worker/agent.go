@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -109,6 +111,7 @@ func (r *runAgent) toolCall() tools.Call {
 		Model:       toolModel{a},
 		Children:    children{r},
 	}
+	call.Run.Variables = slices.Sorted(maps.Keys(a.resolved.variables))
 	if a.job.Attended && r.name == "" {
 		call.Person, call.Inbox = a.worker.cfg.Person, a.worker.cfg.Inbox
 	}

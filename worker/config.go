@@ -55,6 +55,8 @@ type Config struct {
 	Model Model
 	// Fallbacks take a run's steps, in this order, while its own model is down. A batch's trials wait instead.
 	Fallbacks []Fallback
+	// GoalJudge names the model that judges the jobs with a goal. Its zero value is each run's own.
+	GoalJudge ModelName
 	// HTTPClient, if set, sends the requests to providers. Replies are streamed and
 	// can take many minutes, so leave its Timeout at 0. It follows redirects only if
 	// it has a CheckRedirect.
@@ -85,6 +87,8 @@ type Config struct {
 	SourceToolsets map[queue.Source][]string
 	// Secrets are masked wherever they appear in a tool's result or an error.
 	Secrets []string
+	// JobSecrets are those that jobs may ask for, by their names in lower case. They are masked too.
+	JobSecrets map[string]Secret
 	// MaxCheckpointBytes is the most that a run's files may hold and still be stored. Default: 4 GB.
 	MaxCheckpointBytes int64
 	// ShowKeys leaves other text that looks like a key unmasked.
@@ -134,6 +138,9 @@ func (cfg *Config) secrets() []string {
 	all := slices.Concat(cfg.Secrets, cfg.Repos.Secrets())
 	for _, provider := range cfg.Models.Providers {
 		all = append(all, provider.APIKey)
+	}
+	for _, secret := range cfg.JobSecrets {
+		all = append(all, secret.Value)
 	}
 	return all
 }

@@ -92,6 +92,9 @@ func (h *history) apply(e transcript.Event) {
 		if e.Objection != "" {
 			h.applyObjection(queue.Cause(e.Objection))
 		}
+	case transcript.KindJudgement:
+		h.rounds.judgement = e
+		h.rounds.judgeTries++
 	case transcript.KindReply:
 		h.parkedAt = time.Time{}
 	case transcript.KindParked:

@@ -98,7 +98,7 @@ func (a *attempt) runLead(ctx context.Context, task string) (queue.Outcome, erro
 		if err := lead.instruct(ctx, basePrompt); err != nil {
 			return queue.Outcome{}, err
 		}
-		lead.Tell(joinSome("\n\n", task, a.describeRepo()))
+		lead.Tell(joinSome("\n\n", task, a.describeRepo(), a.describeSchema()))
 	}
 	return a.meetRequirements(ctx, lead, "")
 }

@@ -114,7 +114,7 @@ func usageOf(e transcript.Event) queue.Usage {
 	switch e.Kind {
 	case transcript.KindReply:
 		return queue.UsageOfCall(e.Reply.Usage)
-	case transcript.KindCompaction, transcript.KindQuestion, transcript.KindEmptyReply, transcript.KindBrokenReply:
+	case transcript.KindCompaction, transcript.KindQuestion, transcript.KindJudgement, transcript.KindEmptyReply, transcript.KindBrokenReply:
 		return queue.UsageOfCall(e.Usage)
 	case transcript.KindNote:
 		if e.Failed {

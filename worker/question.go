@@ -18,13 +18,9 @@ type toolModel struct{ attempt *attempt }
 
 func (m toolModel) Ask(ctx context.Context, q tools.Question) (string, error) {
 	a := m.attempt
-	clients := a.resolved.models
-	if q.Provider != "" || q.Model != "" {
-		client, err := a.worker.models.Client(cmp.Or(q.Provider, a.job.Provider), q.Model)
-		if err != nil {
-			return "", err
-		}
-		clients = []*model.Client{client}
+	clients, err := a.clientsFor(q.Provider, q.Model)
+	if err != nil {
+		return "", err
 	}
 	message := model.Message{Role: model.RoleUser, Text: a.worker.redactor.String(q.Text)}
 	for _, image := range q.Images {
@@ -52,4 +48,13 @@ func (m toolModel) Ask(ctx context.Context, q tools.Question) (string, error) {
 	default:
 		return answer, nil
 	}
+}
+
+// clientsFor returns the model of these names. Without either, it returns the run's own and its fallbacks.
+func (a *attempt) clientsFor(provider, name string) ([]*model.Client, error) {
+	if provider == "" && name == "" {
+		return a.resolved.models, nil
+	}
+	client, err := a.worker.models.Client(cmp.Or(provider, a.job.Provider), name)
+	return []*model.Client{client}, err
 }

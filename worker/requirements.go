@@ -28,8 +28,8 @@ type objection struct {
 	final bool
 }
 
-// requirements returns the job's, in the order in which they are examined.
-func (a *attempt) requirements() (all []requirement) {
+// requirements returns the job's, in the order in which they are examined: the cheapest first.
+func (a *attempt) requirements(lead *runAgent) (all []requirement) {
 	// Each part of a scenario has a check of its own.
 	if a.job.Scenario != nil {
 		return nil
@@ -37,8 +37,16 @@ func (a *attempt) requirements() (all []requirement) {
 	if start := a.history.repo.Start; start != nil && len(start.Conflicts) > 0 {
 		all = append(all, requirement{queue.CauseConflict, conflictRounds, a.examineConflicts})
 	}
+	if a.job.OutputSchema != "" && lead != nil {
+		all = append(all, requirement{queue.CauseSchema, *a.job.CheckRounds, a.examineBySchema})
+	}
 	if a.job.CheckCommand != "" {
 		all = append(all, requirement{queue.CauseCheck, *a.job.CheckRounds, a.examineByCheck})
+	}
+	if a.job.HasGoal() && lead != nil {
+		all = append(all, requirement{queue.CauseGoal, a.goalRounds(), func(ctx context.Context, outcome *queue.Outcome) (*objection, error) {
+			return a.examineByJudge(ctx, lead, outcome)
+		}})
 	}
 	return all
 }
@@ -57,7 +65,7 @@ func (a *attempt) meetRequirements(ctx context.Context, lead *runAgent, output s
 			outcome.Check = lastCheck
 			return outcome, err
 		}
-		unmet, objection, err := a.firstObjection(ctx, &outcome)
+		unmet, objection, err := firstObjection(ctx, a.requirements(lead), &outcome)
 		if err != nil || objection == nil {
 			return outcome, err
 		}
@@ -72,8 +80,8 @@ func (a *attempt) meetRequirements(ctx context.Context, lead *runAgent, output s
 	}
 }
 
-func (a *attempt) firstObjection(ctx context.Context, outcome *queue.Outcome) (requirement, *objection, error) {
-	for _, required := range a.requirements() {
+func firstObjection(ctx context.Context, all []requirement, outcome *queue.Outcome) (requirement, *objection, error) {
+	for _, required := range all {
 		if objection, err := required.examine(ctx, outcome); err != nil || objection != nil {
 			return required, objection, err
 		}
@@ -100,6 +108,9 @@ func (a *attempt) tell(lead *runAgent, message transcript.Event) {
 type rounds struct {
 	// objections counts those that went back to the agent.
 	objections map[queue.Cause]int
+	// judgement is the judge's last reply on the agent's latest ending, and judgeTries counts those.
+	judgement  transcript.Event
+	judgeTries int
 }
 
 // applyObjection counts a round, and forgets what was found of the ending that it turned down.
@@ -108,6 +119,7 @@ func (h *history) applyObjection(cause queue.Cause) {
 		h.rounds.objections = map[queue.Cause]int{}
 	}
 	h.rounds.objections[cause]++
+	h.rounds = rounds{objections: h.rounds.objections}
 	h.reminders = 0
 	delete(h.stages, commandStage)
 }

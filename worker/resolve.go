@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,10 @@ type resolvedJob struct {
 	// mirror is nil for a job without a repository, and forge for one without a pull request.
 	mirror *repo.Mirror
 	forge  *forge.Client
+	// judges are the models that judge the job's goal, if it has one.
+	judges []*model.Client
+	// variables hold secrets, and go nowhere but into the sandbox.
+	variables map[string]string
 }
 
 // resolveJob fills in the job's defaults, finds its model and tools, and checks that
@@ -53,6 +58,9 @@ func (a *attempt) resolveJob(ctx context.Context) error {
 func (a *attempt) resolveOnWorker(ctx context.Context) error {
 	backend, err := a.worker.backend(a.job.Backend)
 	if err != nil {
+		return err
+	}
+	if err := a.resolveVariables(); err != nil {
 		return err
 	}
 	if !a.job.NoAgent {
@@ -102,7 +110,7 @@ func (a *attempt) resolveAgent(ctx context.Context) error {
 			a.resolved.models = append(a.resolved.models, usable.With(sampling))
 		}
 	}
-	return a.checkBudgets(client)
+	return cmp.Or(a.checkBudgets(client), a.resolveJudge())
 }
 
 func (w *Worker) backend(name string) (backends.Backend, error) {

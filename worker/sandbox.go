@@ -43,7 +43,7 @@ func (s *sandbox) spec() backends.Spec {
 	spec := backends.Spec{
 		Store: s.attempt.worker.store.ID(), Run: run.ID, Attempt: int64(run.Attempts),
 		Workspace: s.attempt.lease.Workspace, Dir: job.Cwd, Image: job.Image, Resources: backends.Resources(job.Resources),
-		WritableRoot: job.WritableRoot, Zone: s.attempt.zone,
+		WritableRoot: job.WritableRoot, Zone: s.attempt.zone, Variables: &s.attempt.resolved.variables,
 	}
 	if job.Scenario != nil {
 		spec.Containers = s.attempt.containers(job.Scenario.Containers)

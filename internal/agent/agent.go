@@ -107,6 +107,9 @@ func (a *Agent) StepsLeft() int { return a.cfg.MaxSteps - a.state.steps }
 // EndedByTool reports whether a tool, and not an answer in text, ended the work.
 func (a *Agent) EndedByTool() bool { return a.state.ending != nil }
 
+// Messages is the conversation as the model has it.
+func (a *Agent) Messages() []model.Message { return a.state.Messages }
+
 // Today is what the agent was last told of the date.
 func (a *Agent) Today() string { return a.state.today }
 

@@ -173,7 +173,7 @@ func (a *app) runChat(ctx context.Context, s *session, run queue.Run) error {
 	if err != nil {
 		return err
 	}
-	if err := a.printOutcome(run); err != nil {
+	if err := a.printOutcome(ctx, s, run); err != nil {
 		return err
 	}
 	return context.Cause(ctx)

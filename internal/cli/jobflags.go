@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"reflect"
@@ -18,9 +19,11 @@ import (
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/api/fields"
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/host/hostpath"
 	"github.com/drover-fleet/drover/internal/text/display"
 	"github.com/drover-fleet/drover/internal/text/duration"
 	"github.com/drover-fleet/drover/internal/text/suggest"
+	"github.com/drover-fleet/drover/internal/text/textfile"
 	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -127,6 +130,12 @@ func setField(field fields.Field, text string) (err error) {
 		*into, err = strconv.ParseBool(cmp.Or(text, "false"))
 	case *queue.Names:
 		*into = append(*into, queue.ParseNames(text)...)
+	case *queue.SecretNames:
+		// A name that is refused may hold the secret, and a flag's error would repeat it. So package fleet checks these.
+		*into = into.With(text)
+		return nil
+	case *queue.Schema:
+		*into, err = readSchema(text)
 	case *queue.Cost:
 		*into, err = parseDollars(text)
 	case *queue.Duration:
@@ -156,6 +165,23 @@ func setField(field fields.Field, text string) (err error) {
 		return err
 	}
 	return fields.List{field}.Check()
+}
+
+func readSchema(path string) (queue.Schema, error) {
+	file, err := os.Open(hostpath.Abs(path))
+	if err != nil && strings.HasPrefix(path, "{") {
+		return "", errors.New("it takes the name of a file: save the schema in one")
+	} else if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	// This is over the field's limit in any encoding, so a file that is cut here is refused for its size.
+	data, err := io.ReadAll(io.LimitReader(file, 2<<20))
+	schema := textfile.Clean(data)
+	if err == nil && schema == "" {
+		err = errors.New("the file is empty: put a JSON Schema in it")
+	}
+	return queue.Schema(schema), err
 }
 
 // loadChoices loads the settings with these flags on top, and returns what the
@@ -198,8 +224,11 @@ func optionFields(options queue.Options) (shown [][2]string) {
 	for _, field := range fields.Of(&options).Set() {
 		label := strings.ToUpper(field.Name[:1]) + strings.ReplaceAll(field.Name[1:], "_", " ")
 		text := field.String()
-		if d, ok := reflect.Indirect(field.Value).Interface().(queue.Duration); ok {
-			text = time.Duration(d).String()
+		switch value := reflect.Indirect(field.Value).Interface().(type) {
+		case queue.Duration:
+			text = time.Duration(value).String()
+		case queue.SecretNames:
+			text = strings.Join(value, ", ")
 		}
 		shown = append(shown, [2]string{label, display.FirstLines(text, 20)})
 	}

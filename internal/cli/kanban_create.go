@@ -20,7 +20,6 @@ type cardFlags struct {
 	job       jobFlags
 	card      client.CardRequest
 	workspace string
-	goal      bool
 }
 
 func (k *kanbanCLI) createCommand() *cobra.Command {
@@ -55,16 +54,11 @@ func (k *kanbanCLI) createCommand() *cobra.Command {
 	flags.IntVar(&d.MaxRetries, "max-retries", 0, "block the card after `N` failed runs")
 	flags.StringSliceVar((*[]string)(&d.Deliver), "deliver", nil, "tell this `TARGET` when the card is blocked or done")
 	flags.BoolVar(&d.Triage, "triage", false, "keep the card from starting until it is unblocked")
-	flags.BoolVar(&f.goal, "goal", false, "")
-	flags.Lookup("goal").Hidden = true
 	aliasFlags(cmd, map[string]string{"max-runtime": "timeout"})
 	return cmd
 }
 
 func (k *kanbanCLI) create(ctx context.Context, f *cardFlags) (err error) {
-	if f.goal {
-		return badInput(errors.New("goal mode is not supported: say in --body when the card is done"))
-	}
 	in := f.card
 	// An assignee is a profile that is named, and so counts for more than the settings.
 	f.job.given.Profile = cmp.Or(f.job.given.Profile, in.Assignee)

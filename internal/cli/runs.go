@@ -61,7 +61,7 @@ func (a *app) waitForRun(ctx context.Context, s *session, run queue.Run) error {
 	if err != nil {
 		return err
 	}
-	return a.printOutcome(run)
+	return a.printOutcome(ctx, s, run)
 }
 
 func (a *app) cancelRun(ctx context.Context, s *session, run queue.Run) error {

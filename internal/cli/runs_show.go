@@ -61,6 +61,7 @@ func (a *app) showRun(ctx context.Context, s *session, run queue.Run) error {
 		{"Attempts", strings.Join(attempts, "\n")},
 		{"Prompt", display.FirstLines(job.Prompt, 20)},
 		{"Output", run.Output},
+		{"Diff", describeDiff(ctx, s, run)},
 	}))
 	return nil
 }

@@ -124,6 +124,8 @@ func (p *stepPrinter) print(e transcript.Event) {
 		write(p.strong, "▸ ", p.shorten("("+e.Stage+") "+e.Text))
 	case transcript.KindStageResult:
 		write(p.faint, "  ", p.describeResult(e.Text))
+	case transcript.KindJudgement:
+		write(p.notable, "· ", p.shorten("(judge) "+cmp.Or(e.Finding, "no verdict")+": "+e.Text))
 	case transcript.KindCompaction:
 		write(p.notable, "! ", "the conversation outgrew the model's context, and its earlier steps were summarised")
 	case transcript.KindSandboxLost:

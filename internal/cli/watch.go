@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/host/clock"
 	"github.com/drover-fleet/drover/internal/model"
+	"github.com/drover-fleet/drover/internal/text/display"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/transcript"
 )
@@ -66,7 +67,7 @@ func (a *app) watchRun(ctx context.Context, s *session, run queue.Run, watch wat
 		return err
 	}
 	steps.summary(ended)
-	return a.printOutcome(ended)
+	return a.printOutcome(ctx, s, ended)
 }
 
 // cancelWithRetries keeps trying through a short outage and further signals, since a run that
@@ -86,7 +87,7 @@ func cancelWithRetries(ctx context.Context, s *session, id string) (queue.Run, e
 }
 
 // printOutcome prints an ended run's answer, and fails unless it succeeded.
-func (a *app) printOutcome(run queue.Run) error {
+func (a *app) printOutcome(ctx context.Context, s *session, run queue.Run) error {
 	if run.Warning != "" {
 		a.warn("%s", run.Warning)
 	}
@@ -96,6 +97,9 @@ func (a *app) printOutcome(run queue.Run) error {
 		}
 	}
 	a.tellOfChanges(run)
+	if diff := describeDiff(ctx, s, run); diff != "" {
+		fmt.Fprintf(a.stderr, "drover: what the run changed:\n%s\n", display.Printable(diff))
+	}
 	switch run.State {
 	case queue.Failed:
 		return fmt.Errorf("%s failed: %s", run.ID, run.Error)

@@ -110,3 +110,9 @@ type Cloud struct {
 	VercelImage     string `yaml:"vercel_image" default:"vercel/sandbox/universal:latest" help:"The image of a Vercel job that names none. It must be in Vercel's registry."`
 	VercelRuntime   string `yaml:"vercel_runtime" help:"A runtime such as node24, in place of the default image. Deprecated: use vercel_image."`
 }
+
+// Secret is a value that a job's commands get as a variable, if the job asks for it.
+type Secret struct {
+	Value    string   `yaml:"value" secret:"true" help:"What a job with --secret NAME has in that variable."`
+	Profiles []string `yaml:"profiles" as:"name" help:"The profiles whose jobs may ask for it. A job that names none has the profile default."`
+}

@@ -46,9 +46,16 @@ type Browser struct {
 	InactivityTimeout time.Duration `yaml:"inactivity_timeout" default:"120" min:"1s" help:"An unused page is closed after this long, and so is a Chromium without pages."`
 }
 
-// Auxiliary holds the models that tools ask.
+// Auxiliary holds the models that are asked beside a run's own.
 type Auxiliary struct {
-	Vision AuxiliaryModel `yaml:"vision"`
+	Vision    AuxiliaryModel `yaml:"vision"`
+	GoalJudge GoalJudge      `yaml:"goal_judge"`
+}
+
+// GoalJudge names the model that judges the jobs with a goal.
+type GoalJudge struct {
+	Provider string `yaml:"provider" as:"name" help:"The provider that judges a job with --goal. Unset: the run's own."`
+	Model    string `yaml:"model" help:"The model that judges it. Unset: that provider's model, or the run's own."`
 }
 
 // AuxiliaryModel names a model in place of the run's own.

@@ -45,6 +45,7 @@ type Settings struct {
 	Server        Server               `yaml:"server"`
 	Kanban        Kanban               `yaml:"kanban"`
 	Terminal      Terminal             `yaml:"terminal" prefix:"TERMINAL"`
+	JobSecrets    map[string]Secret    `yaml:"secrets"`
 	Memory        Memory               `yaml:"memory"`
 	Platforms     Platforms            `yaml:"platform_toolsets"`
 	Delegation    Delegation           `yaml:"delegation"`

@@ -24,6 +24,9 @@ const (
 	maxPriority = 1_000_000
 )
 
+// defaultGoalTurns is Hermes's.
+const defaultGoalTurns = 20
+
 // cardOf returns all of a card but its id, its parents and why it waits.
 func (b boardImport) cardOf(row sqlite.Row, n *notes) (card kanban.Detail) {
 	id := row.Text("id")
@@ -58,7 +61,7 @@ func (b boardImport) cardOf(row sqlite.Row, n *notes) (card kanban.Detail) {
 		})
 	}
 	if row.Int("goal_mode") != 0 {
-		n.add("drover has no goal mode")
+		card.Job.Goal, card.Job.GoalMaxTurns = true, int(cmp.Or(max(0, row.Int("goal_max_turns")), defaultGoalTurns))
 	}
 	if len(b.subscriptions[id]) > 0 {
 		n.add("its subscribers are no longer notified")

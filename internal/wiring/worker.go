@@ -48,8 +48,13 @@ func (w *Wiring) WorkerConfig(s *Store, serves queue.ConsumerConfig) (none worke
 		Defaults:       w.defaultChoices(),
 		Locked:         w.lockedChoices(),
 		SandboxMCP:     mcp.InSandbox,
+		GoalJudge:      worker.ModelName(set.Auxiliary.GoalJudge),
+		JobSecrets:     map[string]worker.Secret{},
 
 		MaxCheckpointBytes: int64(set.Checkpoints.MaxMB) << 20,
+	}
+	for name, secret := range set.JobSecrets {
+		cfg.JobSecrets[name] = worker.Secret(secret)
 	}
 	for _, fallback := range set.Fallbacks {
 		cfg.Fallbacks = append(cfg.Fallbacks, worker.Fallback(fallback))

@@ -233,6 +233,8 @@ func (j *Job) normalize() (Schedule, error) {
 		err = fmt.Errorf("retries is %d: it must be from 0 to %d", j.Retries, maxRetries)
 	case j.NoAgent && j.Script == nil:
 		err = errors.New("a job with no agent needs a script: give it one")
+	case j.NoAgent && (j.HasGoal() || j.OutputSchema != ""):
+		err = errors.New("a job with no agent takes no --goal or --output-schema: use --check, which finds the script's output in $ANSWER_FILE")
 	case len(j.ContextFrom) > maxContextJobs:
 		err = fmt.Errorf("the job takes context from over %d others: name fewer", maxContextJobs)
 	default:

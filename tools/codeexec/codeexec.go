@@ -114,7 +114,7 @@ func (cfg Config) execute(ctx context.Context, call *tools.Call, args arguments)
 		return result{}, tools.NotRun(err)
 	}
 	offered := slices.DeleteFunc(slices.Clone(callable), func(name string) bool { return !call.Has(name) })
-	input, err := json.Marshal(driverInput{folder, args.Code, module, offered, append(noprompt.Names(), cfg.Passthrough...)})
+	input, err := json.Marshal(driverInput{folder, args.Code, module, offered, slices.Concat(noprompt.Names(), cfg.Passthrough, call.Run.Variables)})
 	if err != nil {
 		return result{}, err
 	}

@@ -114,6 +114,11 @@ func confine(spec *cron.Spec, run tools.Run) error {
 	if len(spec.Skills) > 0 && !slices.Contains(run.Toolsets, "skills") {
 		return errors.New("a job with skills gets the toolset skills, which you lack: put the instructions in the prompt")
 	}
+	for _, name := range spec.Secrets {
+		if !slices.Contains(run.Variables, name) {
+			return fmt.Errorf("this job has the secret %s and you do not, so only the user can change what it does", name)
+		}
+	}
 	spec.Backend = run.Backend
 	given, err := run.Give(spec.Toolsets)
 	if err != nil {

@@ -38,8 +38,9 @@ _d_check_owner
 if [ ! -s "$_d_files.current" ]; then
 	cd "$_d_work"
 	unset OLDPWD
-	export -p >"$_d_files.a"
-	export -p >"$_d_files.first"
+	# The run's own variables reach commands through the state alone, so they cannot disturb this script.
+	{ export -p; printf %s "$_d_exports"; } >"$_d_files.a"
+	{ export -p; printf %s "$_d_exports"; } >"$_d_files.first"
 	printf 'a%s//\n' "$_d_work" >"$_d_files.current"
 fi
 cd "$_d_home" && { [ -p i ] || mkfifo o i; } && _d_record clear >e && printf %s "$_d_library" >library ||

@@ -7,6 +7,8 @@
 //	oneof     the words that a string may be, with commas
 //	min, max  the bounds of a number, or of a string's length in bytes
 //
+// Check also asks each value that has a Check method of its own.
+//
 // The tag zero:"refused" marks a limit for which zero means none. Users may not
 // give zero, which would read as the strictest limit: they leave the field out.
 package fields
@@ -168,6 +170,11 @@ func (f Field) check() error {
 		return fmt.Errorf("%s is %s: it must be %v or more", f.Name, f.json(), least)
 	case value.CanInt() && float64(value.Int()) > most:
 		return fmt.Errorf("%s is %s: it must be %v or less", f.Name, f.json(), most)
+	}
+	if own, checks := value.Interface().(interface{ Check() error }); checks {
+		if err := own.Check(); err != nil {
+			return fmt.Errorf("%s is not valid: %w", f.Name, err)
+		}
 	}
 	return nil
 }

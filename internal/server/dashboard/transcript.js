@@ -84,6 +84,8 @@ export class Transcript {
         return this.#finish(key, e);
       case "child":
         return void this.#thread(e.text, agent);
+      case "judgement":
+        return aside(`The judge: ${e.finding ?? "no verdict"}`, e.text ?? "");
       case "compaction":
         return aside("The earlier steps were summarised, to fit the model's context", e.text);
       case "sandbox_lost":
