@@ -101,7 +101,7 @@ func (s *Session) Shell(name string) *Shell {
 // if another session has attached since, it leaves the sandbox alone, as it does if it cannot
 // find that out. It is safe to call twice.
 func (s *Session) Close(ctx context.Context) error {
-	err := s.checkOwner(ctx)
+	err := s.prepareToClose(ctx)
 	if errors.Is(err, ErrDetached) {
 		s.Detach()
 		return nil

@@ -23,8 +23,12 @@ func (s *Session) prepareFolder(nonce string) {
 	}
 }
 
-// checkOwner returns ErrDetached unless this session is the sandbox's latest.
-func (s *Session) checkOwner(ctx context.Context) error {
+// forgetVariables removes the files that hold the shells' variables. A cloud provider keeps a
+// workspace's whole disk, and must not keep the run's secrets with it.
+const forgetVariables = `rm -f "$_d_state"/*.a "$_d_state"/*.b "$_d_state"/*.first "$_d_state"/*/vars`
+
+// prepareToClose returns ErrDetached unless this session is the sandbox's latest.
+func (s *Session) prepareToClose(ctx context.Context) error {
 	if info := s.Info(); info.OnWorker && ctx.Err() == nil {
 		entry, err := os.ReadFile(filepath.Join(info.StateDir, "owner"))
 		line, _, _ := strings.Cut(string(entry), "\n")
@@ -32,6 +36,10 @@ func (s *Session) checkOwner(ctx context.Context) error {
 			return nil
 		}
 	}
-	_, err := s.control(ctx, "_d_check_owner")
+	script := "_d_check_owner"
+	if s.exports != "" {
+		script += "\n" + forgetVariables
+	}
+	_, err := s.control(ctx, script)
 	return err
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"encoding/json"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +38,9 @@ func everyChoice(t *testing.T, folder string) queue.Choices {
 	return all
 }
 
+// schemaFile is where a test that uses flagsOf keeps the output schema.
+const schemaFile = "schema.json"
+
 // flagsOf spells out those of the choices that are also fields of the struct which kind points to.
 func flagsOf(choices queue.Choices, kind any) (flags []string) {
 	for _, field := range fields.Of(&choices) {
@@ -44,6 +48,9 @@ func flagsOf(choices queue.Choices, kind any) (flags []string) {
 			value := field.String()
 			if _, isText := field.Value.Interface().(*string); !isText {
 				value = strings.Trim(value, `[]"`)
+			}
+			if field.Value.Type() == reflect.TypeFor[queue.Schema]() {
+				value = schemaFile
 			}
 			flags = append(flags, "--"+cmp.Or(field.Tag.Get("flag"), strings.ReplaceAll(field.Name, "_", "-"))+"="+value)
 		}
@@ -83,6 +90,7 @@ func expectChoicesWhole(t *testing.T, want queue.Choices) {
 
 	flags := flagsOf(want, &want)
 	for way, h := range map[string]*home{"Redis": f.home, "a server": f.remote(link)} {
+		h.write(schemaFile, string(want.OutputSchema))
 		// The resources have settings, and no flags.
 		h = h.with("TERMINAL_CONTAINER_CPU=2", "TERMINAL_CONTAINER_MEMORY=300", "TERMINAL_CONTAINER_DISK=400")
 		run := ask[queue.Run](h, append([]string{"run", "go", "--detach"}, flags...)...)

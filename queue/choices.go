@@ -47,16 +47,16 @@ type Options struct {
 	Patience *Duration `json:"patience,omitempty" help:"wait this TIME for a model that is down or for a fit worker, such as 30m; 0 does not wait"`
 
 	// CheckCommand must pass when the agent ends. Its name in JSON differs from its flag's, since "check" is Job.Check.
-	CheckCommand string `json:"check_command,omitempty" flag:"check" max:"65536" help:"succeed only if this COMMAND passes when the agent ends; its failure goes back to the agent"`
+	CheckCommand string `json:"check_command,omitempty" flag:"check" empty:"refused" max:"65536" help:"succeed only if this COMMAND passes when the agent ends; its failure goes back to the agent"`
 	// CheckRounds is how many failures of each requirement go back to the agent. Zero is a choice.
 	CheckRounds  *int     `json:"check_rounds,omitempty" min:"0" max:"100" help:"send a failed check, goal or output schema back to the agent up to N times (default 3)"`
 	CheckTimeout Duration `json:"check_timeout,omitempty" min:"0" help:"end the check's command after this TIME (default 10m)"`
 	Goal         bool     `json:"goal,omitempty" help:"succeed only if a model finds that the prompt's aim is reached; what is missing goes back to the agent"`
 	// GoalMaxTurns implies Goal, and counts for it in place of CheckRounds.
 	GoalMaxTurns int    `json:"goal_max_turns,omitempty" zero:"refused" min:"1" help:"as --goal, and let the agent end up to N times"`
-	OutputSchema Schema `json:"output_schema,omitempty" max:"262144" help:"have the answer be JSON of the JSON Schema in this FILE" jsonschema:"A JSON Schema, which the answer must fit. The run's result then has the value."`
+	OutputSchema Schema `json:"output_schema,omitempty" empty:"refused" max:"262144" help:"have the answer be JSON of the JSON Schema in this FILE" jsonschema:"A JSON Schema, which the answer must fit. The run's result then has the value."`
 	// Secrets become variables of the run's commands.
-	Secrets SecretNames `json:"secrets,omitempty" flag:"secret" help:"give commands the workers' secret of this NAME, as a variable; may be repeated"`
+	Secrets SecretNames `json:"secrets,omitempty" flag:"secret" empty:"refused" help:"give commands the workers' secret of this NAME, as a variable; may be repeated"`
 
 	// Repo is a git repository, of which the run gets a clone as its working folder.
 	Repo string `json:"repo,omitempty" help:"work in a clone of the git repository at this URL"`

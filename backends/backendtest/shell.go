@@ -26,6 +26,21 @@ var shellTests = []test{
 		f.expect(`echo "${GONE-unset} ${HOME-unset}"; pwd`, "unset unset\n"+result.Dir)
 		f.expect(`cd - >/dev/null; pwd`, f.session.Info().WorkDir)
 	}},
+	{"EveryShellStartsWithTheVariablesOfTheSpec", func(f *fixture) {
+		const value, show = "it's\n$x \\é", `printf %s "$Given"`
+		spec := f.spec
+		spec.Run, spec.Variables = "with variables", &map[string]string{"Given": value}
+		f = f.open(spec)
+		f.expect(show, value)
+		f.start(backends.Background{Script: show + " >part; mv part found"})
+		equal(f, "in the background", f.awaitFile("found"), value)
+		exported, err := f.shell.Exported(f.ctx)
+		f.noError(err)
+		equal(f, "among those that commands exported", exported["Given"], "")
+		next := f.attach()
+		next.expect(show, value)
+		next.in("another").expect(show, value)
+	}},
 	{"NoEditorPagerOrPromptWaitsForAPerson", func(f *fixture) {
 		const show = `env | grep -E '^(EDITOR|VISUAL|GIT_EDITOR|PAGER|GIT_ASKPASS|GIT_TERMINAL_PROMPT)=' | sort | tr '\n' ,`
 		const want = "EDITOR=true,GIT_ASKPASS=,GIT_EDITOR=true,GIT_TERMINAL_PROMPT=0,PAGER=cat,VISUAL=true,"

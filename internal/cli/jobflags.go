@@ -118,6 +118,10 @@ func flagName(field fields.Field) string {
 
 // setField reads a flag's text as its field's type. A list gains the names, so that its flag can be repeated.
 func setField(field fields.Field, text string) (err error) {
+	// An unset variable in a script must not turn a check off.
+	if field.Tag.Get("empty") == "refused" && strings.TrimSpace(text) == "" {
+		return errors.New("it is empty: give it a value, or leave the flag out")
+	}
 	switch into := field.Value.Addr().Interface().(type) {
 	case *string:
 		*into = strings.TrimSpace(text)
