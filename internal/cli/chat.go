@@ -63,7 +63,9 @@ With piped input, each line is a message, and nothing is asked.`,
 		},
 	}
 	flags.register(cmd)
-	cmd.Flag("queue").Hidden = true
+	for _, unused := range []string{"queue", "check", "check-rounds", "check-timeout", "goal", "goal-max-turns", "output-schema"} {
+		cmd.Flag(unused).Hidden = true
+	}
 	cmd.Flag("toolsets").Usage = "give the agent these `TOOLSETS`, with commas (default: all that are available)"
 	cmd.Flag("timeout").Usage = "end a turn after this `TIME`, such as 90s or 2h"
 	cmd.Flag("max-steps").Usage = "end a turn after `N` steps"
@@ -128,6 +130,9 @@ func (a *app) newChatJob(ctx context.Context, s *session, in client.RunRequest) 
 	}
 	job = prepared.Job
 	job.Source, job.Attended = queue.SourceChat, true
+	if err := job.Validate(); err != nil {
+		return job, err
+	}
 	job.Workspace, err = a.chats(s).FreeWorkspace(ctx, job.Workspace)
 	return job, err
 }

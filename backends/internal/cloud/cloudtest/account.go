@@ -30,6 +30,16 @@ var accountTests = map[string]func(*fixture){
 			f.Errorf("%d sandboxes were started, with %d replies lost", boots, lost)
 		}
 	},
+	"AWorkspaceKeepsNoVariableOfItsRun": func(f *fixture) {
+		spec := f.spec("first", "site")
+		spec.Variables = &map[string]string{"TOKEN": "not-to-be-kept"}
+		first := f.openSpec(spec)
+		// The next run removes the state folder, so it is moved to where that run can look into it.
+		state := first.Info().StateDir
+		f.expect(first, "mv "+state+" state && ln -s \"$PWD/state\" "+state+` && grep -ls "$TOKEN" state/*.first | wc -l`, "1\n")
+		testenv.NoError(f, first.Close(f.Context()))
+		f.expect(f.open("second", "site"), `ls state/*.current | wc -l; find state -type f -exec grep -l not-to-be-kept {} +`, "1\n")
+	},
 	"OnlyTheLastSnapshotIsKept": func(f *fixture) {
 		eachRunFindsAllBefore(f)
 		f.expectBillable(0, 1)
