@@ -53,6 +53,12 @@ func TestEachOptionRequiresTheFeatureOfItsName(t *testing.T) {
 			value.Set(reflect.New(field.Type.Elem()))
 		case reflect.String:
 			value.SetString("x")
+		case reflect.Bool:
+			value.SetBool(true)
+		case reflect.Int, reflect.Int64:
+			value.SetInt(1)
+		case reflect.Slice:
+			value.Set(reflect.MakeSlice(field.Type, 1, 1))
 		default:
 			t.Fatalf("teach this test to set %s", field.Name)
 		}

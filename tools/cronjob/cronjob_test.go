@@ -85,7 +85,10 @@ func TestAJobGetsNothingThatItsAuthorLacks(t *testing.T) {
 		t.Errorf("stored %+v", r.Jobs)
 	}
 
-	for _, spec := range []cron.Spec{{Name: "wide", Toolsets: []string{"terminal"}}, {Name: "far", Backend: "ssh"}, {Name: "open"}} {
+	for _, spec := range []cron.Spec{
+		{Name: "wide", Toolsets: []string{"terminal"}}, {Name: "far", Backend: "ssh"}, {Name: "open"},
+		{Name: "trusted", Options: queue.Options{Secrets: queue.SecretNames{"TOKEN"}}},
+	} {
 		spec.Schedule, spec.Prompt = "1h", "the user's"
 		if _, err := jobs.Create(t.Context(), spec); err != nil {
 			t.Fatal(err)
@@ -93,6 +96,7 @@ func TestAJobGetsNothingThatItsAuthorLacks(t *testing.T) {
 	}
 	expect(t, agent, `{"action":"update","job_id":"wide","prompt":"mine"}`, "which you lack")
 	expect(t, agent, `{"action":"update","job_id":"far","prompt":"mine"}`, "ssh backend")
+	expect(t, agent, `{"action":"update","job_id":"trusted","prompt":"mine"}`, "the secret TOKEN")
 	expect(t, agent, `{"action":"update","job_id":"wide","schedule":"2h"}`, "")
 	if r := expect(t, agent, `{"action":"update","job_id":"open","prompt":"mine"}`, ""); !slices.Equal(r.Job.Toolsets, agent.Context.Run.Toolsets) {
 		t.Errorf("a worker's defaults would apply: %+v", r.Job)
