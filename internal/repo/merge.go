@@ -20,12 +20,24 @@ const maxConflictNotes, maxReviewStat, maxReviewDiff = 8 << 10, 8 << 10, 60 << 1
 // behind, so that no commit with markers becomes part of the branch.
 func (s scratch) mergeAll(ctx context.Context, start *Start, tips []queue.Commits) (notes string, err error) {
 	start.Head, start.Files = tips[0].Commit, tips[0].Commit
+	// A tip that another contains comes with that one, which may have resolved its conflicts.
+	ask := []string{"merge-base", "--independent"}
+	for _, tip := range tips {
+		ask = append(ask, tip.Commit)
+	}
+	independent, err := s.output(ctx, ask...)
+	if err != nil {
+		return "", err
+	}
 	for _, tip := range tips {
 		inBase, err := s.contains(ctx, start.Base, tip.Commit)
 		if err != nil {
 			return "", err
 		}
 		start.HasOwn = start.HasOwn || tip.Own && !inBase
+		if !strings.Contains(independent, tip.Commit) {
+			continue
+		}
 		m, err := s.merge(ctx, start.Files, tip)
 		if err != nil {
 			return "", err
