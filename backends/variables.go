@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// WorkingFolder, as the value of one of a Spec's Variables, stands for the path of that folder. No real value can hold its first byte.
+const WorkingFolder = "\x00cwd"
+
 // maxEnvironment bounds what is read of a shell's variables.
 const maxEnvironment = 1 << 20
 
@@ -93,7 +96,11 @@ func (sh *Shell) Export(ctx context.Context, variables map[string]string) error 
 func exportScript(variables map[string]string) string {
 	var text strings.Builder
 	for name, value := range variables {
-		if variableName.MatchString(name) && !strings.HasPrefix(name, "_d_") && !strings.ContainsRune(value, 0) {
+		switch {
+		case !variableName.MatchString(name) || strings.HasPrefix(name, "_d_"):
+		case value == WorkingFolder:
+			text.WriteString("command export " + name + "=\"$_d_work\"\n")
+		case !strings.ContainsRune(value, 0):
 			// With command, one that is read-only here does not end the script.
 			text.WriteString("command export " + quote(name+"="+value) + "\n")
 		}

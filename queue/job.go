@@ -23,6 +23,9 @@ const (
 // DefaultQueue takes a job that names no queue.
 const DefaultQueue = "default"
 
+// WorkingFolder stands in a job's Variables for a path that is known only once the sandbox is open.
+const WorkingFolder = "{cwd}"
+
 // ErrInvalidJob marks a job that was refused for what it says.
 var ErrInvalidJob = errors.New("invalid job")
 
@@ -88,6 +91,7 @@ type Job struct {
 	// Title heads the run's last commit and its pull request. Default: the prompt's first line.
 	Title string `json:"title,omitempty" feature:"title"`
 	// Variables are exported to the run's commands. They are stored, so none may hold a secret.
+	// One whose value is [WorkingFolder] gets that folder's path.
 	Variables map[string]string `json:"variables,omitempty"`
 
 	// Setup comes first. Its failure is a fault of the infrastructure.
@@ -98,6 +102,9 @@ type Job struct {
 	Script *Stage `json:"script,omitempty"`
 	// NoAgent makes the script's output, or its failure, the run's own.
 	NoAgent bool `json:"no_agent,omitempty"`
+	// OnlyAsks says that the job is a question to a model, and no work. So it takes no repository,
+	// check, goal, schema or secret from its profile.
+	OnlyAsks bool `json:"only_asks,omitempty" feature:"only_asks"`
 	// EndWith names tools of which one must end the run. An agent that answers
 	// in text instead is reminded twice, and then fails.
 	EndWith []string `json:"end_with,omitempty"`

@@ -59,6 +59,9 @@ func (cfg *Config) checkChoices() error {
 func (cfg *Config) complete(job queue.Job, p profile.Profile) queue.Job {
 	defaults := cfg.Defaults
 	ofProfile := p.Choices()
+	if job.OnlyAsks {
+		ofProfile.Options = queue.Options{Reasoning: p.Reasoning, Temperature: p.Temperature, TopP: p.TopP, ModelSeed: p.ModelSeed, Patience: p.Patience}
+	}
 	// A job that has a place of its own, or that cannot work in a clone, takes no repository from its profile.
 	if job.Repo == "" && (job.Cwd+job.Workspace != "" || job.Attended || job.Source == queue.SourceBatch) {
 		ofProfile.Repo, ofProfile.Ref, ofProfile.Branch, ofProfile.Push, ofProfile.PR = "", "", "", false, false

@@ -2,9 +2,11 @@ package worker
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/backends"
+	"github.com/drover-fleet/drover/queue"
 )
 
 // Secret is a value that jobs may ask for by name, and then have as a variable.
@@ -17,7 +19,12 @@ type Secret struct {
 // resolveVariables finds what the commands of the job get: its variables, and the secrets that it may have.
 func (a *attempt) resolveVariables() error {
 	variables := map[string]string{}
-	maps.Copy(variables, a.job.Variables)
+	for name, value := range a.job.Variables {
+		if value == queue.WorkingFolder {
+			value = backends.WorkingFolder
+		}
+		variables[name] = value
+	}
 	for _, name := range a.job.Secrets {
 		key := strings.ToLower(name)
 		secret := a.worker.cfg.JobSecrets[key]
