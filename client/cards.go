@@ -19,6 +19,8 @@ type CardRequest struct {
 	Body       string           `json:"body,omitempty"`
 	Board      string           `json:"board,omitempty"`
 	Assignee   string           `json:"assignee,omitempty" jsonschema:"The profile that works it."`
+	Reviewer   string           `json:"reviewer,omitempty" jsonschema:"The profile that must approve its work."`
+	Merge      bool             `json:"merge,omitempty" jsonschema:"Land its commits on its repository's ref before it is done."`
 	Parents    []string         `json:"parents,omitempty"`
 	Priority   int              `json:"priority,omitempty" jsonschema:"A higher one starts first."`
 	Triage     bool             `json:"triage,omitempty" jsonschema:"Hold the card until it is unblocked."`
@@ -136,7 +138,7 @@ func (c *Client) UnblockCard(ctx context.Context, id string, in UnblockRequest) 
 	return call[kanban.Card](ctx, c, to("POST /v1/cards/{}/unblock", id).with(in))
 }
 
-// CompleteCard makes a card done, which releases its children.
+// CompleteCard approves a card. That makes it done, which releases its children, unless it is to be merged first.
 func (c *Client) CompleteCard(ctx context.Context, id string, in CompleteRequest) (kanban.Card, error) {
 	return call[kanban.Card](ctx, c, to("POST /v1/cards/{}/complete", id).with(in))
 }

@@ -197,15 +197,21 @@ func TestKanbanRefusesBadInputInOneLine(t *testing.T) {
 	b := f.card("b", "--parent", a)
 	before := f.ok("kanban", "list", "--json")
 	for said, args := range map[string][]string{
-		"cycle":                      {"link", b, a},
-		"no such card":               {"create", "x", "--parent", "t_00000000"},
-		"id is empty":                {"create", "x", "--parent", ""},
-		"t_11111111":                 {"archive", a, "t_11111111"},
-		"unknown assignee":           {"create", "x", "--assignee", "nobody"},
-		"unknown delivery target":    {"create", "x", "--deliver", "slack"},
-		"is todo":                    {"complete", b},
-		"25 MB":                      {"attach", a, f.write("large", strings.Repeat("x", kanban.MaxAttachmentBytes+1))},
-		"decompose is not supported": {"decompose", a, "--all"},
+		"cycle":                       {"link", b, a},
+		"no such card":                {"create", "x", "--parent", "t_00000000"},
+		"id is empty":                 {"create", "x", "--parent", ""},
+		"t_11111111":                  {"archive", a, "t_11111111"},
+		"unknown assignee":            {"create", "x", "--assignee", "nobody"},
+		"unknown delivery target":     {"create", "x", "--deliver", "slack"},
+		"is todo":                     {"complete", b},
+		"25 MB":                       {"attach", a, f.write("large", strings.Repeat("x", kanban.MaxAttachmentBytes+1))},
+		"either a card's id or --all": {"decompose", a, "--all"},
+		"only a card that is triage":  {"specify", a},
+		"unknown reviewer":            {"create", "x", "--reviewer", "nobody"},
+		"has no repository":           {"create", "x", "--merge"},
+		"give it as --repo":           {"create", "x", "--workspace", "worktree:https://forge.test/team/app"},
+		"can be sent back":            {"request-changes", a, "shorter"},
+		"has no workers":              {"swarm", "x", "--verifier", "default", "--synthesizer", "default"},
 	} {
 		f.run(append([]string{"kanban"}, args...)...).refused(said)
 	}

@@ -52,7 +52,7 @@ func TestBadInputIsRefusedAndChangesNothing(t *testing.T) {
 		refused("name for a board")(r.Create(r.ctx, Draft{Title: "x", Board: "a/b"}))
 		refused("absolute")(in(Workspace{Kind: Dir, Path: "here"}))
 		refused("valid branch name")(in(Workspace{Kind: Worktree, Path: "/repo", Branch: "two words"}))
-		refused("is todo, and only a card that is running, ready, blocked or triage can be completed")(r.Complete(r.ctx, b, Handoff{}))
+		refused("is todo, and only a card that is running, ready, review, blocked or triage can be completed")(r.Complete(r.ctx, b, Handoff{}))
 		refused("is ready")(r.Unblock(r.ctx, a))
 		refused("no open parent")(r.Block(r.ctx, a, Block{Reason: "x", Kind: Dependency}))
 		refused("not a JSON object")(r.Complete(r.ctx, a, Handoff{Metadata: json.RawMessage("[1]")}))
@@ -238,7 +238,7 @@ func TestACardThatIsTakenFromItsRunWaitsForThatToEnd(t *testing.T) {
 		seenBySlowDispatcher := r.ok(r.get(r.ctx, id))
 		r.ok(r.Block(r.ctx, id, Block{Reason: "stop"}))
 		r.ok(r.Unblock(r.ctx, id))
-		r.check(r.syncRun(r.ctx, seenBySlowDispatcher))
+		r.check(r.syncRun(r.ctx, r.policy, seenBySlowDispatcher))
 		r.dispatch()
 		r.expect(id, Ready, "its last run is being stopped")
 		if runs, _ := r.runs.List(r.ctx, queue.Filter{}); len(runs) != 1 || runs[0].State != queue.Cancelled {

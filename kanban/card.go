@@ -3,6 +3,7 @@ package kanban
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,16 +28,18 @@ const (
 	Scheduled Status = "scheduled"
 	Blocked   Status = "blocked"
 	// Todo cards wait for their parents.
-	Todo     Status = "todo"
-	Ready    Status = "ready"
-	Running  Status = "running"
+	Todo    Status = "todo"
+	Ready   Status = "ready"
+	Running Status = "running"
+	// Review cards wait for their reviewer. While its run goes on they are Running, in PhaseReview.
+	Review   Status = "review"
 	Done     Status = "done"
 	Archived Status = "archived"
 )
 
 // Statuses lists every status, in the order of a board's columns.
 func Statuses() []Status {
-	return []Status{Triage, Scheduled, Todo, Ready, Running, Blocked, Done, Archived}
+	return []Status{Triage, Scheduled, Todo, Ready, Running, Review, Blocked, Done, Archived}
 }
 
 // NeedsPerson reports whether such a card stays as it is until it is unblocked.
@@ -55,7 +58,19 @@ type Card struct {
 	// Waiting says why a card that is not finished makes no progress.
 	Waiting   string    `json:"waiting,omitempty"`
 	BlockKind BlockKind `json:"block_kind,omitempty"`
+	Phase     Phase     `json:"phase,omitempty"`
+	// Reviewer is the profile that must approve the work, and ReviewRounds how often it
+	// has sent the card back since a person last unblocked it.
+	Reviewer     string `json:"reviewer,omitempty"`
+	ReviewRounds int    `json:"review_rounds,omitempty"`
+	// Feedback is why the card was last sent back to its implementer.
+	Feedback string `json:"feedback,omitempty"`
+	// Parts are the cards that it was decomposed into. They are among its parents.
+	Parts []string `json:"parts,omitempty"`
 	Handoff
+	// Changes are its work on a repository. Merged says that Commit is the one that the ref got.
+	queue.Changes
+	Merged bool `json:"merged,omitempty"`
 	// Runs counts its runs, and RunID names the latest once that is submitted.
 	Runs  int    `json:"run_count"`
 	RunID string `json:"run_id,omitempty"`
@@ -69,6 +84,11 @@ type Card struct {
 
 	// open is true from a claim until its run is settled.
 	open bool
+	// runPhase is the phase in which its latest run was claimed.
+	runPhase Phase
+	// repo and ref are where its Changes belong.
+	repo, ref        string
+	reviewerToolsets []string
 }
 
 // Terms are what is fixed when a card is made. Only the job's budget can change later.
@@ -84,6 +104,10 @@ type Terms struct {
 	// Root is set on a card that an agent made. It names the card or run that
 	// that chain of cards began with.
 	Root string `json:"root,omitempty"`
+	// PartOf names the card that was decomposed into this one and others.
+	PartOf string `json:"part_of,omitempty"`
+	// Merge lands the card's commits on its repository's ref before the card is done.
+	Merge bool `json:"merge,omitempty"`
 	// Job has the choices for its runs, such as model, toolsets and limits.
 	Job queue.Job `json:"job,omitzero"`
 }
@@ -105,9 +129,9 @@ func (t Terms) encode() (spec string, requires []string, err error) {
 func (c Card) runKey() string { return fmt.Sprintf("kanban:%s:%d", c.ID, c.Runs) }
 
 // HeldBy reports whether the run may act for the card. One that a person has
-// retried may, while the card is blocked and has had no later run.
+// retried may, while the card is blocked and has had no later run or phase.
 func (c Card) HeldBy(run queue.Run) bool {
-	return run.Job.Key == c.runKey() && (c.Status == Running || c.Status == Blocked && !c.open)
+	return run.Job.Key == c.runKey() && (c.Status == Running || c.Status == Blocked && !c.open && c.Phase == c.runPhase)
 }
 
 // cardOf reads a script's view of a card.
@@ -126,13 +150,18 @@ func cardOf(pairs []string) (Card, error) {
 		Handoff: Handoff{Summary: r["summary"], Result: r["result"]},
 		Runs:    r.Int("number"), RunID: r["run_id"], Failures: r.Int("failures") + r.Int("violations"),
 		CreatedAt: *cmp.Or(timeOf("created"), &time.Time{}), StartedAt: timeOf("started"), CompletedAt: timeOf("completed"),
-		open: r["open"] != "",
+		Phase: Phase(r["phase"]), Reviewer: r["reviewer"], ReviewRounds: r.Int("rounds"), Feedback: r["feedback"], Merged: r["merged"] != "",
+		open: r["open"] != "", runPhase: Phase(r["run_phase"]), repo: r["repo"], ref: r["ref"], reviewerToolsets: queue.ParseNames(r["reviewer_toolsets"]),
+	}
+	if r["parts"] != "" {
+		card.Parts = strings.Fields(r["parts"])
 	}
 	slices.Sort(card.Parents)
 	if r["metadata"] != "" {
 		card.Metadata = json.RawMessage(r["metadata"])
 	}
-	if err := json.Unmarshal([]byte(r["spec"]), &card.Terms); err != nil {
+	err := errors.Join(json.Unmarshal([]byte(r["spec"]), &card.Terms), json.Unmarshal([]byte(cmp.Or(r["changes"], "{}")), &card.Changes))
+	if err != nil {
 		return Card{}, fmt.Errorf("read %s: %w", card.ID, err)
 	}
 	edited := card.Job.Choices()

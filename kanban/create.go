@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,8 @@ type Draft struct {
 	Board, Title, Body string
 	// Assignee is the profile that works the card. Empty means the default one.
 	Assignee string
+	// Reviewer, if set, is the profile that must approve the work.
+	Reviewer string
 	Priority int
 	Parents  []string
 	// Status may be Triage or Blocked, so that the card waits until it is unblocked.
@@ -27,54 +30,108 @@ type Draft struct {
 	Terms
 	// Quota is how many cards may share this one's Root, if it has one.
 	Quota int
+
+	// done, if set, makes a card that is done from the start.
+	done *Handoff
+	// reviewerToolsets limit a reviewer that an agent has named.
+	reviewerToolsets []string
 }
 
 // Create puts a card on a board, which exists for as long as it has cards.
 func (s *Store) Create(ctx context.Context, d Draft) (Card, error) {
-	d.Title, d.Workspace.Kind = oneLine(d.Title), cmp.Or(d.Workspace.Kind, Scratch)
-	board, err := boardName(d.Board)
-	if err != nil {
-		return Card{}, err
-	}
-	if err := d.check(); err != nil {
-		return Card{}, err
-	}
-	assignee, err := s.assignee(ctx, d.Assignee)
-	if err != nil {
-		return Card{}, err
-	}
-	spec, err := s.encodeTerms(ctx, d.Terms)
-	if err != nil {
-		return Card{}, err
-	}
-	args := struct {
-		ID       string            `json:"id"`
-		Board    string            `json:"board"`
-		Key      string            `json:"key,omitempty"`
-		Parents  []string          `json:"parents,omitempty"`
-		Root     string            `json:"root,omitempty"`
-		Quota    int               `json:"quota"`
-		MaxCards int               `json:"max_cards"`
-		Fields   map[string]string `json:"fields"`
-	}{Board: board, Key: d.Key, Root: d.Root, Quota: d.Quota, MaxCards: maxCards, Fields: map[string]string{
-		"title": d.Title, "body": d.Body, "assignee": assignee, "priority": strconv.Itoa(d.Priority),
-		"status": string(d.Status), "deliver": strings.Join(d.Deliver, ","), "spec": spec,
-	}}
-	for _, parent := range d.Parents {
-		args.Parents = append(args.Parents, cardID(parent))
-	}
-	if d.MaxRetries > 0 {
-		args.Fields["max_retries"] = strconv.Itoa(d.MaxRetries)
-	}
-	if d.Status != "" {
-		args.Fields["reason"] = "waits for someone to unblock it"
-	}
+	return s.create(ctx, 1, func([]string) []Draft { return []Draft{d} })
+}
+
+// create makes that many cards at once, and returns the first. Their drafts may name each other by the ids that they are to have.
+func (s *Store) create(ctx context.Context, count int, drafts func(ids []string) []Draft) (Card, error) {
 	for {
-		args.ID = "t_" + randid.Hex(8)
+		ids := newIDs(count)
+		args, err := s.createArgsOf(ctx, ids, drafts(ids))
+		if err != nil {
+			return Card{}, err
+		}
 		if card, err := s.change(ctx, createScript, args); !errors.Is(err, errIDTaken) {
 			return card, err
 		}
 	}
+}
+
+func newIDs(count int) []string {
+	ids := make([]string, count)
+	for i := range ids {
+		ids[i] = "t_" + randid.Hex(8)
+	}
+	return ids
+}
+
+// createArgs are new cards as lua/new.lua takes them.
+type createArgs struct {
+	Board    string      `json:"board"`
+	Key      string      `json:"key,omitempty"`
+	Root     string      `json:"root,omitempty"`
+	Quota    int         `json:"quota"`
+	MaxCards int         `json:"max_cards"`
+	Drafts   []draftArgs `json:"drafts"`
+}
+
+type draftArgs struct {
+	ID      string            `json:"id"`
+	Parents []string          `json:"parents,omitempty"`
+	Fields  map[string]string `json:"fields"`
+}
+
+// createArgsOf checks drafts, of which each comes after its parents. The board, key and quota of the first count for all.
+func (s *Store) createArgsOf(ctx context.Context, ids []string, drafts []Draft) (createArgs, error) {
+	first := drafts[0]
+	board, err := boardName(first.Board)
+	if err != nil {
+		return createArgs{}, err
+	}
+	args := createArgs{Board: board, Key: first.Key, Root: first.Root, Quota: first.Quota, MaxCards: maxCards}
+	for i, d := range drafts {
+		draft := draftArgs{ID: ids[i]}
+		if draft.Fields, err = s.fieldsOf(ctx, d); err != nil {
+			return createArgs{}, err
+		}
+		for _, parent := range d.Parents {
+			draft.Parents = append(draft.Parents, cardID(parent))
+		}
+		args.Drafts = append(args.Drafts, draft)
+	}
+	return args, nil
+}
+
+// fieldsOf checks a draft, and returns the fields of its record.
+func (s *Store) fieldsOf(ctx context.Context, d Draft) (map[string]string, error) {
+	d.Title, d.Workspace.Kind = oneLine(d.Title), cmp.Or(d.Workspace.Kind, Scratch)
+	if err := d.check(); err != nil {
+		return nil, err
+	}
+	assignee, err := s.assignee(ctx, d.Assignee)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.checkRepo(assignee.Choices()); err != nil {
+		return nil, err
+	}
+	if d.Reviewer, err = s.reviewer(ctx, d.Reviewer); err != nil {
+		return nil, err
+	}
+	fields, err := s.termFields(ctx, d.Terms, d.Reviewer)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(fields, map[string]string{
+		"title": d.Title, "body": d.Body, "assignee": assignee.Name, "priority": strconv.Itoa(d.Priority),
+		"status": string(d.Status), "deliver": strings.Join(d.Deliver, ","), "reviewer_toolsets": strings.Join(d.reviewerToolsets, " "),
+	})
+	if d.Status != "" {
+		fields["reason"] = "waits for someone to unblock it"
+	}
+	if d.done != nil {
+		fields["status"], fields["summary"], fields["metadata"] = string(Done), d.done.Summary, string(d.done.Metadata)
+	}
+	return fields, nil
 }
 
 func (d Draft) check() error {
@@ -117,20 +174,34 @@ func checkJob(job queue.Job) error {
 	return nil
 }
 
-// encodeTerms returns the field spec of a new card, if the store can take it.
-func (s *Store) encodeTerms(ctx context.Context, terms Terms) (string, error) {
+// The first release's scheduler would pass over a reviewer and a landing. It cannot work on a store that allows features.
+const featureReview, featureMerge = "reviewer", "merge"
+
+// termFields returns the fields of a new card's record that hold its terms and its reviewer, if the store can take them.
+func (s *Store) termFields(ctx context.Context, terms Terms, reviewer string) (map[string]string, error) {
 	spec, requires, err := terms.encode()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return spec, s.runs.AllowFeatures(ctx, requires)
+	fields := map[string]string{"spec": spec}
+	if terms.MaxRetries > 0 {
+		fields["max_retries"] = strconv.Itoa(terms.MaxRetries)
+	}
+	if reviewer != "" {
+		fields["reviewer"], requires = reviewer, append(requires, featureReview)
+	}
+	if terms.Merge {
+		fields["merge"], requires = "1", append(requires, featureMerge)
+	}
+	return fields, s.runs.AllowFeatures(ctx, requires)
 }
 
-// assignee returns the name of a profile that exists.
-func (s *Store) assignee(ctx context.Context, name string) (string, error) {
-	_, err := s.profiles.Get(ctx, name)
+// assignee returns a profile that exists.
+func (s *Store) assignee(ctx context.Context, name string) (profile.Profile, error) {
+	p, err := s.profiles.Get(ctx, name)
 	if errors.Is(err, profile.ErrNotFound) {
 		err = refuse("unknown assignee: %v", err)
 	}
-	return profile.Canonical(name), err
+	p.Name = profile.Canonical(name)
+	return p, err
 }

@@ -23,6 +23,8 @@ const (
 	pendingLease = 2 * time.Second
 
 	defaultFailureLimit = 2
+	defaultReviewRounds = 3
+	defaultMaxCreated   = 100
 	defaultRetention    = 30 * 24 * time.Hour
 )
 
@@ -35,6 +37,24 @@ type Policy struct {
 	FailureLimit int
 	// Retention is how long an archived card is kept. Default: 30 days.
 	Retention time.Duration
+
+	// HoldReviews leaves every review to a person.
+	HoldReviews bool
+	// MaxReviewRounds is how many times a reviewer sends a card back, the last of which blocks it.
+	// Landings have the same limit, and their own count. Default: 3.
+	MaxReviewRounds int
+
+	// AutoDecompose decomposes each card that a person makes in triage.
+	AutoDecompose bool
+	// Specifier and Decomposer are the models for those tasks. Default: the card's.
+	Specifier, Decomposer Model
+	// Orchestrator is given a card once that is decomposed, and DefaultAssignee each part for
+	// which the model names no profile that exists. Default: the card's assignee.
+	Orchestrator, DefaultAssignee string
+	// HoldParts makes the parts of a decomposed card wait until a person unblocks them.
+	HoldParts bool
+	// MaxCreated limits the cards that models make from one card of a person's. Default: 100. Below zero allows none.
+	MaxCreated int
 }
 
 // Notice tells a card's targets that it is done, or needs a person.
@@ -66,7 +86,7 @@ func (s *Store) Dispatch(ctx context.Context, p Policy, send func(context.Contex
 			return 0, err
 		}
 		// The notices are sent even if a run could not be submitted.
-		runsErr := s.syncRuns(ctx, r.pending)
+		runsErr := s.syncRuns(ctx, p, r.pending)
 		return r.sleep, errors.Join(runsErr, s.sendAll(ctx, r.notices, send))
 	})
 }
@@ -81,12 +101,17 @@ type round struct {
 
 func (s *Store) claim(ctx context.Context, p Policy) (round, error) {
 	reply, err := s.callForLists(ctx, dispatchScript, struct {
-		BoardCap   int   `json:"board_cap"`
-		ProfileCap int   `json:"profile_cap"`
-		Batch      int   `json:"batch"`
-		Lease      int64 `json:"lease"`
-		Retention  int64 `json:"retention"`
-	}{p.MaxInProgress, p.MaxPerProfile, dispatchBatch, pendingLease.Milliseconds(), cmp.Or(p.Retention, defaultRetention).Milliseconds()})
+		BoardCap      int   `json:"board_cap"`
+		ProfileCap    int   `json:"profile_cap"`
+		Batch         int   `json:"batch"`
+		Lease         int64 `json:"lease"`
+		Retention     int64 `json:"retention"`
+		HoldReviews   bool  `json:"hold_reviews"`
+		AutoDecompose bool  `json:"auto_decompose"`
+	}{
+		p.MaxInProgress, p.MaxPerProfile, dispatchBatch, pendingLease.Milliseconds(), cmp.Or(p.Retention, defaultRetention).Milliseconds(),
+		p.HoldReviews, p.AutoDecompose,
+	})
 	if err != nil {
 		return round{}, err
 	}
@@ -98,10 +123,10 @@ func (s *Store) claim(ctx context.Context, p Policy) (round, error) {
 }
 
 // syncRuns tries every card, and returns the first error.
-func (s *Store) syncRuns(ctx context.Context, ids []string) error {
+func (s *Store) syncRuns(ctx context.Context, p Policy, ids []string) error {
 	cards, firstErr := s.read(ctx, ids)
 	for _, card := range cards {
-		if err := s.syncRun(ctx, card); firstErr == nil {
+		if err := s.syncRun(ctx, p, card); firstErr == nil {
 			firstErr = err
 		}
 	}
@@ -109,7 +134,7 @@ func (s *Store) syncRuns(ctx context.Context, ids []string) error {
 }
 
 // syncRun submits the run of a running card, and cancels that of any other.
-func (s *Store) syncRun(ctx context.Context, card Card) (err error) {
+func (s *Store) syncRun(ctx context.Context, p Policy, card Card) (err error) {
 	if !card.open {
 		return nil
 	}
@@ -117,20 +142,16 @@ func (s *Store) syncRun(ctx context.Context, card Card) (err error) {
 	// An empty job finds the run by its key. If there is none yet, it takes the
 	// key, so that a slow dispatcher cannot start one later.
 	job := card.tieToCard(queue.Job{Prompt: "(withdrawn before it started)", NoAgent: true})
-	var unknown versioned.Unknown
-	if !withdrawn {
-		if job, err = s.job(ctx, card); err != nil {
-			return err
-		}
-		if unknown, err = s.unknownChoices(ctx, card.ID); err != nil {
-			return err
-		}
+	var run queue.Run
+	if withdrawn {
+		run, err = s.runs.Submit(ctx, job)
+	} else {
+		run, err = s.submit(ctx, p, card)
 	}
-	run, err := s.runs.SubmitWith(ctx, job, unknown)
-	if errors.Is(err, queue.ErrInvalidJob) {
+	if errors.Is(err, queue.ErrInvalidJob) || errors.Is(err, queue.ErrFilesGone) || errors.Is(err, ErrRefused) {
 		return s.applyEnding(ctx, ending{
 			ID: card.ID, Run: job.Key, Block: Block{Reason: "its run cannot start: " + err.Error()},
-			Attempt: EndedRun{Profile: card.Assignee, Outcome: "spawn_failed", Error: err.Error()},
+			Attempt: EndedRun{Profile: card.Assignee, Phase: card.Phase, Outcome: "spawn_failed", Error: err.Error()},
 		})
 	}
 	if err == nil && withdrawn {
@@ -145,6 +166,24 @@ func (s *Store) syncRun(ctx context.Context, card Card) (err error) {
 		RunID     string `json:"run_id"`
 		Cancelled bool   `json:"cancelled"`
 	}{card.ID, job.Key, run.ID, withdrawn}).Err()
+}
+
+func (s *Store) submit(ctx context.Context, p Policy, card Card) (queue.Run, error) {
+	job, err := s.job(ctx, p, card)
+	if err != nil {
+		return queue.Run{}, err
+	}
+	if card.Merge && job.Repo == "" && !card.Phase.Plans() {
+		return queue.Run{}, refuse(mergeNeedsRepo)
+	}
+	// A review and a plan take only some of the card's choices.
+	var unknown versioned.Unknown
+	if card.Phase == PhaseWork || card.Phase == PhaseLand {
+		if unknown, err = s.unknownChoices(ctx, card.ID); err != nil {
+			return queue.Run{}, err
+		}
+	}
+	return s.runs.SubmitWith(ctx, job, unknown)
 }
 
 func (s *Store) sendAll(ctx context.Context, notices []string, send func(context.Context, Notice) error) error {

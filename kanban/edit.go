@@ -52,7 +52,7 @@ func (s *Store) editedFields(ctx context.Context, e Edit) (map[string]string, er
 		if err != nil {
 			return nil, err
 		}
-		fields["assignee"] = assignee
+		fields["assignee"] = assignee.Name
 	}
 	if e.Priority != nil {
 		if err := checkPriority(*e.Priority); err != nil {

@@ -49,7 +49,9 @@ type EndedRun struct {
 	Number  int    `json:"number"`
 	RunID   string `json:"run_id,omitempty"`
 	Profile string `json:"profile"`
-	// Outcome is completed, blocked, crashed, timed_out, spawn_failed or reclaimed.
+	Phase   Phase  `json:"phase,omitempty"`
+	// Outcome is completed, blocked, failed, crashed, timed_out, spawn_failed or reclaimed. Around a
+	// review it may be review_requested, approved, changes_requested or landed, and for a plan, planned.
 	Outcome   string      `json:"outcome"`
 	Summary   string      `json:"summary,omitempty"`
 	Error     string      `json:"error,omitempty"`

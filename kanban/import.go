@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -20,7 +21,7 @@ var idPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile
 
 // Import stores a card that was made elsewhere, with its id, times, handoff,
 // comments, ended runs and idempotency key, all at once. Its parents must be on
-// the board. It starts nothing: the card may not be Ready or Running, and one in
+// the board. It starts nothing: the card may not be Ready, Running or in Review, and one in
 // Todo with no open parent is Scheduled instead. A card that has the id already
 // is left as it is.
 func (s *Store) Import(ctx context.Context, d Detail, key string) error {
@@ -28,7 +29,7 @@ func (s *Store) Import(ctx context.Context, d Detail, key string) error {
 		return err
 	}
 	d.Board, _ = boardName(d.Board)
-	spec, err := s.encodeTerms(ctx, d.Terms)
+	fields, err := s.termFields(ctx, d.Terms, d.Reviewer)
 	if err != nil {
 		return err
 	}
@@ -38,15 +39,12 @@ func (s *Store) Import(ctx context.Context, d Detail, key string) error {
 		}
 		return t.UTC().Format(time.RFC3339Nano)
 	}
-	fields := map[string]string{
+	maps.Copy(fields, map[string]string{
 		"board": d.Board, "title": oneLine(d.Title), "body": d.Body, "status": string(d.Status), "assignee": d.Assignee,
-		"priority": strconv.Itoa(d.Priority), "reason": d.Waiting, "block_kind": string(d.BlockKind), "spec": spec,
+		"priority": strconv.Itoa(d.Priority), "reason": d.Waiting, "block_kind": string(d.BlockKind),
 		"summary": cmp.Or(d.Summary, d.Result), "result": d.Result, "metadata": string(d.Metadata), "number": strconv.Itoa(len(d.Ended)),
 		"created": stamp(&d.CreatedAt), "started": stamp(d.StartedAt), "completed": stamp(d.CompletedAt),
-	}
-	if d.MaxRetries > 0 {
-		fields["max_retries"] = strconv.Itoa(d.MaxRetries)
-	}
+	})
 	_, err = s.change(ctx, importScript, struct {
 		ID       string            `json:"id"`
 		Key      string            `json:"key,omitempty"`
@@ -68,7 +66,7 @@ func CheckImport(d Detail, key string) error {
 	switch {
 	case !idPattern().MatchString(d.ID):
 		return refuse("%.40q is not a valid id for a card: it must be t_ and 8 hex digits", d.ID)
-	case d.Status == Ready || d.Status == Running || !slices.Contains(Statuses(), d.Status):
+	case d.Status == Ready || d.Status == Running || d.Status == Review || !slices.Contains(Statuses(), d.Status):
 		return refuse("a card cannot be imported as %.40q", d.Status)
 	case d.Status != Archived && (d.Status == Done) != (d.CompletedAt != nil):
 		return refuse("a card that is done needs a time of completion, and an open one may have none")

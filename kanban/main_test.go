@@ -91,7 +91,7 @@ func (r *testBoard) expect(id string, status Status, why string) {
 func (r *testBoard) dispatch() []string {
 	r.t.Helper()
 	round, err := r.claim(r.ctx, r.policy)
-	r.check(errors.Join(err, r.syncRuns(r.ctx, round.pending)))
+	r.check(errors.Join(err, r.syncRuns(r.ctx, r.policy, round.pending)))
 	return round.pending
 }
 

@@ -5,8 +5,8 @@ import (
 	"context"
 )
 
-// Complete makes a card done, which releases its children. Like Block, Schedule
-// and Archive, it cancels the run of a card that is running.
+// Complete approves a card's work, in place of any reviewer. That makes it done, which releases
+// its children, unless it is to be merged first. Like Block, Schedule and Archive, it cancels the run of a card that is running.
 func (s *Store) Complete(ctx context.Context, id string, h Handoff) (Card, error) {
 	if err := h.Validate(); err != nil {
 		return Card{}, err
@@ -14,7 +14,7 @@ func (s *Store) Complete(ctx context.Context, id string, h Handoff) (Card, error
 	return s.move(ctx, moveArgs{ID: id, Transition: "completed", Handoff: h.args()})
 }
 
-// Block makes a card that is ready or running wait until it is unblocked.
+// Block makes a card that is ready, running or in review wait until it is unblocked.
 func (s *Store) Block(ctx context.Context, id string, b Block) (Card, error) {
 	if err := b.Validate(); err != nil {
 		return Card{}, err
@@ -30,7 +30,7 @@ func (s *Store) Schedule(ctx context.Context, id, reason string) (Card, error) {
 	return s.move(ctx, moveArgs{ID: id, Transition: "scheduled", Block: Block{Reason: cmp.Or(reason, "postponed until someone unblocks it")}})
 }
 
-// Unblock lets a card go on, and resets its count of failures.
+// Unblock lets a card go on, and resets its counts of failures and rounds.
 func (s *Store) Unblock(ctx context.Context, id string) (Card, error) {
 	return s.move(ctx, moveArgs{ID: id, Transition: "unblocked"})
 }
@@ -44,7 +44,10 @@ type moveArgs struct {
 	ID         string       `json:"id"`
 	Transition string       `json:"transition"`
 	Handoff    *handoffArgs `json:"handoff,omitempty"`
+	Review     *reviewArgs  `json:"review,omitempty"`
 	Block
+	Phase  Phase  `json:"phase,omitempty"`
+	Author string `json:"author,omitempty"`
 }
 
 func (s *Store) move(ctx context.Context, args moveArgs) (Card, error) {
@@ -52,7 +55,7 @@ func (s *Store) move(ctx context.Context, args moveArgs) (Card, error) {
 	card, err := s.change(ctx, moveScript, args)
 	if err == nil && card.open && card.Status != Running {
 		// The run stops even with no scheduler. If this fails, the card stays pending for one.
-		_ = s.syncRun(ctx, card)
+		_ = s.syncRun(ctx, Policy{}, card)
 	}
 	if err == nil {
 		// An error does not undo the move, and a folder that is left over can be removed by its name.

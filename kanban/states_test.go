@@ -1,6 +1,7 @@
 package kanban
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"slices"
@@ -28,18 +29,25 @@ func TestRandomOperationsKeepTheBoardSound(t *testing.T) {
 		}
 	}
 	r := openTestBoard(t, testenv.StartRedis(t).URL())
-	claims := 0
+	claims, events := 0, map[string]int{}
 	testenv.Property(t, func(t *rapid.T) {
 		r.t, r.policy = t, Policy{MaxInProgress: rapid.IntRange(0, 4).Draw(t, "cap"), MaxPerProfile: rapid.IntRange(0, 2).Draw(t, "profile cap")}
+		r.policy.MaxReviewRounds, r.policy.AutoDecompose = rapid.IntRange(1, 3).Draw(t, "rounds"), rapid.Bool().Draw(t, "auto decompose")
+		r.policy.HoldReviews = rapid.IntRange(0, 3).Draw(t, "hold reviews") == 0
 		r.check(r.redis.FlushAll(r.ctx).Err())
 		r.addProfile("builder")
 		g := &simulation{testBoard: r, ids: []string{r.add("first"), r.add("second")}}
 		t.Repeat(map[string]func(*rapid.T){
-			"create": g.create, "ask": g.ask, "link": g.link, "claim": g.claimCards, "carry out": g.syncOneRun,
+			"create": g.create, "ask": g.ask, "review": g.review, "advance": g.advance, "link": g.link, "claim": g.claimCards, "carry out": g.syncOneRun,
 			"end": g.endRun, "settle": g.settleRun, "": g.checkBoard,
 		})
-		claims += g.drain()
+		claims += g.drain(events)
 	})
+	for _, kind := range []string{"review_requested", "changes_requested", "approved", "reopened", "decomposed"} {
+		if events[kind] == 0 {
+			t.Errorf("no card was %s, which shows little", kind)
+		}
+	}
 	if claims < 100 {
 		t.Errorf("only %d claims were seen, which shows little", claims)
 	}
@@ -57,7 +65,45 @@ func (g *simulation) try(_ Card, err error) {
 func (g *simulation) create(t *rapid.T) {
 	d := Draft{Title: "x", Priority: rapid.IntRange(-1, 1).Draw(t, "priority"), Assignee: rapid.SampledFrom([]string{"", "builder"}).Draw(t, "assignee")}
 	d.Parents = rapid.SliceOfN(rapid.SampledFrom(g.ids), 0, 2).Draw(t, "parents")
+	d.Reviewer = rapid.SampledFrom([]string{"", "builder"}).Draw(t, "reviewer")
+	d.Status = rapid.SampledFrom([]Status{"", "", Triage}).Draw(t, "status")
+	if rapid.Bool().Draw(t, "merge") {
+		d.Terms = inRepo(appURL, "main", true)
+	}
 	g.ids = append(g.ids, g.ok(g.Create(g.ctx, d)).ID)
+}
+
+func (g *simulation) review(t *rapid.T) {
+	id := g.pick(t)
+	switch rapid.IntRange(0, 3).Draw(t, "request") {
+	case 0:
+		g.try(g.RequestReview(g.ctx, id, ReviewRequest{Reviewer: rapid.SampledFrom([]string{"", "builder"}).Draw(t, "reviewer")}))
+	case 1:
+		g.try(g.RequestChanges(g.ctx, id, ChangeRequest{Reason: "x"}))
+	case 2:
+		g.try(g.Reopen(g.ctx, id, ""))
+	case 3:
+		g.try(g.Decompose(g.ctx, id, "x"))
+	}
+}
+
+// advance takes a run through all its steps at once, or few cards would get as far as a landing.
+func (g *simulation) advance(t *rapid.T) {
+	g.startAll()
+	g.endRun(t)
+	if len(g.ended) > 0 {
+		g.check(g.Settle(g.ctx, g.policy, g.ended[len(g.ended)-1]))
+	}
+}
+
+// startAll claims what it can and submits those runs, and returns how many cards were pending.
+func (g *simulation) startAll() int {
+	from := len(g.stalled)
+	g.claimCards(nil)
+	for _, card := range g.stalled[from:] {
+		g.check(g.syncRun(g.ctx, g.policy, card))
+	}
+	return len(g.stalled) - from
 }
 
 func (g *simulation) link(t *rapid.T) {
@@ -90,6 +136,8 @@ func (g *simulation) ask(t *rapid.T) {
 }
 
 func (g *simulation) board() map[string]Card {
+	// A decomposition adds cards.
+	g.ids = g.redis.ZRange(g.ctx, prefix+"cards:"+DefaultBoard, 0, -1).Val()
 	cards, err := g.read(g.ctx, g.ids)
 	g.check(err)
 	byID := map[string]Card{}
@@ -113,7 +161,7 @@ func (g *simulation) claimCards(*rapid.T) {
 	}
 	for id, card := range after {
 		for _, parent := range card.Parents {
-			if card.Runs > before[id].Runs && before[parent].CompletedAt == nil {
+			if card.Runs > before[id].Runs && !card.Phase.Plans() && before[parent].CompletedAt == nil {
 				g.t.Fatalf("%s started before its parent %s was done", id, parent)
 			}
 		}
@@ -122,7 +170,7 @@ func (g *simulation) claimCards(*rapid.T) {
 
 func (g *simulation) syncOneRun(t *rapid.T) {
 	if len(g.stalled) > 0 {
-		g.check(g.syncRun(g.ctx, g.stalled[len(g.stalled)-1-rapid.IntRange(0, len(g.stalled)-1).Draw(t, "card")]))
+		g.check(g.syncRun(g.ctx, g.policy, g.stalled[len(g.stalled)-1-rapid.IntRange(0, len(g.stalled)-1).Draw(t, "card")]))
 	}
 }
 
@@ -140,10 +188,14 @@ func (g *simulation) finish(run queue.Run, outcome queue.Outcome) {
 	g.ended = append(g.ended, run)
 }
 
+// success is a good ending in every phase.
+var success = queue.Outcome{State: queue.Succeeded, Output: twoTasks, Verdict: completed("x").Verdict, Changes: queue.Changes{Commit: commitOf("1")}}
+
 func (g *simulation) endRun(t *rapid.T) {
 	if open := g.runsIn(queue.Queued); len(open) > 0 {
 		g.finish(open[rapid.IntRange(0, len(open)-1).Draw(t, "run")], rapid.SampledFrom([]queue.Outcome{
-			completed("x"), failed(queue.FaultModel), failed(queue.FaultAgent), blocked("x", Dependency), blocked("x", NeedsInput),
+			success, success, success, failed(queue.FaultModel), failed(queue.FaultAgent), blocked("x", Dependency), blocked("x", NeedsInput),
+			sentBack("x"), forReview("x", ""), notLanded(queue.CauseConflict),
 		}).Draw(t, "outcome"))
 	}
 }
@@ -171,15 +223,31 @@ func (g *simulation) checkBoard(t *rapid.T) {
 		}
 		open[run.SourceID] = true
 	}
-	running := map[string]int{}
+	running, landing := map[string]int{}, 0
 	for id, card := range board {
 		waits := slices.ContainsFunc(card.Parents, func(parent string) bool { return board[parent].CompletedAt == nil })
-		if card.Status == Ready && waits || card.Status == Todo && !waits {
+		if (card.Status == Ready || card.Status == Review) && waits || card.Status == Todo && !waits {
 			t.Fatalf("%s is %s, with the parents %v", id, card.Status, card.Parents)
 		}
-		if card.Status == Running {
+		switch {
+		case card.Status == Running && card.Phase == PhaseReview:
+			running[cmp.Or(card.Reviewer, card.Assignee)]++
+		case card.Status == Running:
 			running[card.Assignee]++
+		case card.Status == Done && card.Merge && card.Commit != "" && !card.Merged:
+			t.Fatalf("%s is done, and has not landed", id)
+		case card.Status == Review && card.Phase != PhaseReview, card.Status == Ready && card.Phase == PhaseReview:
+			t.Fatalf("%s is %s in the phase %q", id, card.Status, card.Phase)
 		}
+		if card.open && card.runPhase == PhaseLand {
+			landing++
+		}
+		if card.ReviewRounds > g.policy.MaxReviewRounds {
+			t.Fatalf("%s was sent back %d times", id, card.ReviewRounds)
+		}
+	}
+	if landing > 1 {
+		t.Fatalf("%d cards are landing on one ref", landing)
 	}
 	p, one, other := g.policy, running["default"], running["builder"]
 	if p.MaxInProgress > 0 && one+other > p.MaxInProgress || p.MaxPerProfile > 0 && max(one, other) > p.MaxPerProfile {
@@ -199,29 +267,30 @@ func (g *simulation) checkBoard(t *rapid.T) {
 	}
 }
 
-// drain lets every run complete. No card may be left ready or running, and
-// none may have completed twice. It returns the number of claims.
-func (g *simulation) drain() (claims int) {
-	for busy := true; busy; {
-		for _, run := range g.endedRuns() {
+// drain lets every run succeed. No card may be left waiting for a run, and none may have completed
+// more often than it was opened. It counts the events, and returns the number of claims.
+func (g *simulation) drain(events map[string]int) (claims int) {
+	g.policy.HoldReviews = false
+	for busy, settled := true, 0; busy; {
+		for _, run := range g.endedRuns()[settled:] {
 			g.check(g.Settle(g.ctx, g.policy, run))
+			settled++
 		}
-		g.stalled = nil
-		g.claimCards(nil)
-		for _, card := range g.stalled {
-			g.check(g.syncRun(g.ctx, card))
-		}
+		pending := g.startAll()
 		open := g.runsIn(queue.Queued)
 		for _, run := range open {
-			g.finish(run, completed("x"))
+			g.finish(run, success)
 		}
-		busy = len(open)+len(g.stalled) > 0
+		busy = len(open)+pending > 0
 	}
-	for _, id := range g.ids {
-		d := g.show(id)
-		completions := len(slices.DeleteFunc(d.Events, func(e Event) bool { return e.Kind != "completed" }))
-		if d.Status == Ready || d.Status == Running || completions > 1 || len(d.Ended) != d.Runs {
-			g.t.Fatalf("%s is left %s, with %d completions, and %d of %d runs settled", id, d.Status, completions, len(d.Ended), d.Runs)
+	for id := range g.board() {
+		d, own := g.show(id), map[string]int{}
+		for _, e := range d.Events {
+			own[e.Kind]++
+			events[e.Kind]++
+		}
+		if d.Status == Ready || d.Status == Running || d.Status == Review || own["completed"] > 1+own["reopened"] || len(d.Ended) != d.Runs {
+			g.t.Fatalf("%s is left %s, with the events %v, and %d of %d runs settled", id, d.Status, own, len(d.Ended), d.Runs)
 		}
 		claims += d.Runs
 	}

@@ -54,7 +54,7 @@ func NewStore(runs *queue.Store) *Store {
 //go:embed lua
 var luaFiles embed.FS
 
-var script = lua.Folder(luaFiles, "transitions", "shared/files", "prelude")
+var script = lua.Folder(luaFiles, "transitions", "shared/files", "shared/owners", "prelude", "new", "flow")
 
 var (
 	attachScript    = script("attach")

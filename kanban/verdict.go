@@ -11,6 +11,9 @@ import (
 type Verdict struct {
 	Complete *Handoff `json:"complete,omitempty"`
 	Block    *Block   `json:"block,omitempty"`
+	// Review is an implementer's, and Changes a reviewer's.
+	Review  *ReviewRequest `json:"review,omitempty"`
+	Changes *ChangeRequest `json:"changes,omitempty"`
 }
 
 // Handoff is what a done card leaves for its children.

@@ -23,11 +23,11 @@ func (r *testBoard) rewriteSpec(id, from, to string) {
 func TestARunGetsItsCardsFeaturesAndTheFieldsOfALaterVersion(t *testing.T) {
 	onBothStores(t, func(t *testing.T, r *testBoard) {
 		card := r.ok(r.Create(r.ctx, Draft{Title: "x", Terms: Terms{Job: queue.Job{Options: queue.Options{Reasoning: "low"}}}}))
-		r.rewriteSpec(card.ID, `"requires":["reasoning"]`, `"repo":{"url":"u"},"requires":["reasoning","repo"]`)
+		r.rewriteSpec(card.ID, `"requires":["reasoning"]`, `"zone":{"url":"u"},"requires":["reasoning","zone"]`)
 		r.dispatch()
 		run := r.runOf(card.ID)
 		stored := r.redis.HGet(r.ctx, "drover:run:"+run.ID, "job").Val()
-		if !slices.Equal(run.Requires, []string{"reasoning", "repo"}) || gjson.Get(stored, "[repo.url,reasoning,source_id]").Raw != `["u","low","`+card.ID+`"]` {
+		if !slices.Equal(run.Requires, []string{"reasoning", "zone"}) || gjson.Get(stored, "[zone.url,reasoning,source_id]").Raw != `["u","low","`+card.ID+`"]` {
 			t.Errorf("the run requires %v, and has the job %s", run.Requires, stored)
 		}
 	})

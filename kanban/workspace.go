@@ -40,12 +40,19 @@ const (
 // None of these characters means anything to a shell.
 var branchPattern = regexp.MustCompile(`^\w[\w-]*([./][\w-]+)*$`)
 
+var urlPattern = regexp.MustCompile(`^(\w+://|[\w.-]+@[\w.-]+:)`)
+
+// IsRepoURL reports whether what was given as a folder is the address of a repository.
+func IsRepoURL(folder string) bool { return urlPattern.MatchString(folder) }
+
 func (w Workspace) check() error {
 	switch {
 	case w.Kind != Scratch && w.Kind != Dir && w.Kind != Worktree:
 		return refuse("%.40q is not a valid kind of workspace: use scratch, dir or worktree", w.Kind)
 	case w.Kind == Scratch && w.Path != "":
 		return refuse("a scratch workspace has no path: use dir or worktree")
+	case w.Kind != Scratch && IsRepoURL(w.Path):
+		return refuse("a %s workspace is a folder that the workers already have, and this is a URL: to work in a clone, give it as --repo", w.Kind)
 	case w.Kind != Scratch && !path.IsAbs(w.Path):
 		return refuse("a %s workspace needs an absolute path, not %.200q", w.Kind, w.Path)
 	case w.Branch != "" && w.Kind != Worktree:
@@ -119,7 +126,12 @@ func (c Card) worktreeCommand(tree string, parents []Card) string {
 	return command + fmt.Sprintf(enterWorktree, tree, c.branch(), start)
 }
 
-func (c Card) layout(doneParents []Card) layout {
+// layout takes the URL of the repository that the card works in a clone of, if it does.
+func (c Card) layout(doneParents []Card, url string) layout {
+	if url != "" {
+		inputs := ".kanban/" + c.ID
+		return layout{inputs: inputs, shown: inputs, ignored: ".kanban", description: "You work in a clone of " + url + "."}
+	}
 	switch c.Workspace.Kind {
 	case Dir:
 		inputs := ".kanban/" + c.ID

@@ -21,7 +21,12 @@ func messageFor(n kanban.Notice) deliver.Message {
 		ID: "kanban:" + n.ID, Type: "kanban.completed", Subject: fmt.Sprintf("Done: %s (%s)", n.Title, n.Card), Text: n.Text,
 		SourceID: n.Card, Name: n.Title, RunID: n.RunID,
 	}
-	if n.Status != kanban.Done {
+	switch n.Status {
+	case kanban.Done:
+	case kanban.Review:
+		message.Type, message.Subject = "kanban.review_requested", fmt.Sprintf("To review: %s (%s)", n.Title, n.Card)
+		message.Text += fmt.Sprintf("\n\nTo approve: drover kanban complete %s\nTo send it back: drover kanban request-changes %[1]s REASON", n.Card)
+	default:
 		message.Type, message.Subject = "kanban.blocked", fmt.Sprintf("Blocked: %s (%s)", n.Title, n.Card)
 		message.Text += fmt.Sprintf("\n\nTo answer: drover kanban unblock %s --comment TEXT", n.Card)
 	}

@@ -28,6 +28,7 @@ func (a *app) kanbanCommand() *cobra.Command {
 		k.createCommand(), k.listCommand(), k.watchCommand(), k.showCommand(), k.contextCommand(), k.boardsCommand(),
 		k.linkCommand(), k.unlinkCommand(), k.commentCommand(), k.assignCommand(), k.editCommand(),
 		k.blockCommand(), k.scheduleCommand(), k.unblockCommand(), k.completeCommand(), k.archiveCommand(),
+		k.requestReviewCommand(), k.requestChangesCommand(), k.reopenCommand(), k.specifyCommand(), k.decomposeCommand(), k.swarmCommand(),
 		k.attachCommand(), k.attachmentsCommand(), k.detachCommand(),
 	)
 	cmd.AddCommand(unsupportedKanbanCommands()...)
@@ -110,8 +111,8 @@ func unsupportedKanbanCommands() (commands []*cobra.Command) {
 		instead string
 		names   []string
 	}{
-		{"make a card that asks its agent to write the further cards", []string{"specify", "decompose", "swarm"}},
-		{"make a review card, with the card to review as its --parent", []string{"review", "request-review", "goal"}},
+		{"give a card --reviewer PROFILE when you make it, or use request-review", []string{"review"}},
+		{"give a card --goal when you make it", []string{"goal"}},
 		{"give a card --deliver TARGET when you make it", []string{"notify", "notify-subscribe", "notify-list", "notify-unsubscribe"}},
 		{"'drover up' or 'drover scheduler' starts cards and looks after the board", []string{"init", "dispatch", "daemon", "claim", "reclaim", "heartbeat", "gc", "repair"}},
 	} {

@@ -113,17 +113,23 @@ func (k *kanbanCLI) unblockCommand() *cobra.Command {
 func (k *kanbanCLI) completeCommand() *cobra.Command {
 	var handoff client.CompleteRequest
 	var metadata string
-	cmd := k.command("complete ID...", "Make a card done yourself, which releases its children", takes(1, math.MaxInt), func(ctx context.Context, ids []string) error {
-		if metadata != "" && !json.Valid([]byte(metadata)) {
-			return badInput(errors.New(`--metadata is not JSON: give one object, such as {"tests": 12}`))
+	cmd := k.command("complete ID...", "Approve a card yourself, which makes it done or lands it", takes(1, math.MaxInt), func(ctx context.Context, ids []string) (err error) {
+		if handoff.Metadata, err = readMetadata(metadata); err != nil {
+			return err
 		}
-		handoff.Metadata = json.RawMessage(metadata)
 		return k.changeEach(ctx, ids, func(id string) (kanban.Card, error) { return k.fleet.CompleteCard(ctx, id, handoff) })
 	})
 	cmd.Flags().StringVar(&handoff.Summary, "summary", "", "the `TEXT` that its children get")
 	cmd.Flags().StringVar(&handoff.Result, "result", "", "the `TEXT` of the result, which also stands in for the summary")
 	cmd.Flags().StringVar(&metadata, "metadata", "", "facts for its children, as a `JSON` object")
 	return cmd
+}
+
+func readMetadata(text string) (json.RawMessage, error) {
+	if text != "" && !json.Valid([]byte(text)) {
+		return nil, badInput(errors.New(`--metadata is not JSON: give one object, such as {"tests": 12}`))
+	}
+	return json.RawMessage(text), nil
 }
 
 func (k *kanbanCLI) archiveCommand() *cobra.Command {

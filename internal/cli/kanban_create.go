@@ -12,6 +12,7 @@ import (
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/host/hostpath"
+	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -41,6 +42,8 @@ func (k *kanbanCLI) createCommand() *cobra.Command {
 	flags, d := cmd.Flags(), &f.card
 	flags.StringVar(&d.Body, "body", "", "the `TEXT` of the task; - reads standard input")
 	flags.StringVar(&d.Assignee, "assignee", "", "the `PROFILE` that works it")
+	flags.StringVar(&d.Reviewer, "reviewer", "", "the `PROFILE` that must approve its work")
+	flags.BoolVar(&d.Merge, "merge", false, "land its commits on the repository's ref, checked on top of the latest, before it is done")
 	// This is not a slice flag, which would silently drop the empty id that a failed $(...) leaves.
 	flags.Func("parent", "wait for the card of this `ID`; may be repeated", func(ids string) error {
 		d.Parents = append(d.Parents, strings.Split(ids, ",")...)
@@ -73,6 +76,12 @@ func (k *kanbanCLI) create(ctx context.Context, f *cardFlags) (err error) {
 	}
 	in.Board, in.Author = k.board(), userName()
 	return k.open(ctx, func() error {
+		// A folder from the settings also gives way to the assignee's repository.
+		if in.Cwd != "" && !f.job.has("cwd") && f.workspace == "" {
+			if assignee, err := k.fleet.Profile(ctx, cmp.Or(in.Profile, profile.Default)); err == nil && assignee.Repo != "" {
+				in.Cwd = ""
+			}
+		}
 		card, err := k.fleet.CreateCard(ctx, in)
 		if id, repeated := fleet.Repeated(err); repeated {
 			k.warn("%v", err)
@@ -100,8 +109,8 @@ func (f *cardFlags) readWorkspace(in *client.CardRequest) error {
 	case path != "" || kind != "" && kind != kanban.Scratch:
 		return fmt.Errorf("%.80q is no workspace: use scratch, dir:PATH or worktree[:REPO]", f.workspace)
 	}
-	// A folder from the settings gives way to the place that --workspace names.
-	if !f.job.has("cwd") && (path != "" || kind == kanban.Scratch) {
+	// A folder from the settings gives way to the place that --workspace or --repo names.
+	if !f.job.has("cwd") && (path != "" || kind == kanban.Scratch || in.Repo != "") {
 		in.Cwd = ""
 	}
 	in.Workspace.Kind, in.Workspace.Path = kind, path
@@ -109,7 +118,7 @@ func (f *cardFlags) readWorkspace(in *client.CardRequest) error {
 		in.Workspace.Branch, in.Branch = in.Branch, ""
 	}
 	for _, folder := range []*string{&in.Cwd, &in.Workspace.Path} {
-		if *folder != "" {
+		if *folder != "" && !kanban.IsRepoURL(*folder) {
 			*folder = hostpath.Abs(*folder)
 		}
 	}

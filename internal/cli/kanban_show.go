@@ -46,16 +46,31 @@ func cardFields(d kanban.Detail) [][2]string {
 	for _, e := range d.Events[max(0, len(d.Events)-shownEvents):] {
 		fmt.Fprintf(&events, "%s  %s\n", display.Time(&e.CreatedAt), describeEvent(e))
 	}
+	options := d.Job.Options
+	options.Branch = cmp.Or(d.Branch, options.Branch)
 	return slices.Concat([][2]string{
-		{"Card", d.ID}, {"Title", d.Title}, {"Status", string(d.Status)}, {"Why", d.Waiting},
-		{"Board", d.Board}, {"Assignee", d.Assignee}, {"Priority", strconv.Itoa(d.Priority)}, {"Tenant", d.Tenant},
+		{"Card", d.ID}, {"Title", d.Title}, {"Status", string(d.Status)}, {"Phase", string(d.Phase)}, {"Why", d.Waiting},
+		{"Board", d.Board}, {"Assignee", d.Assignee}, {"Reviewer", d.Reviewer}, {"Priority", strconv.Itoa(d.Priority)}, {"Tenant", d.Tenant},
 		{"Workspace", strings.Join([]string{string(d.Workspace.Kind), d.Workspace.Path, d.Workspace.Branch}, " ")},
 		{"Skills", strings.Join(d.Job.Skills, ", ")}, {"Budget", describeBudget(d.Job.Budget)}, {"Made by", d.CreatedBy}, {"Deliver", strings.Join(d.Deliver, ", ")},
-	}, optionFields(d.Job.Options), [][2]string{
-		{"Parents", strings.Join(d.Parents, " ")}, {"Children", strings.Join(d.Children, " ")},
+	}, optionFields(options), [][2]string{
+		{"Commit", d.Commit}, {"Pull request", d.PullRequest}, {"Merge", describeMerge(d.Card)}, {"Sent back", d.Feedback},
+		{"Part of", d.PartOf}, {"Parents", strings.Join(d.Parents, " ")}, {"Children", strings.Join(d.Children, " ")},
 		{"Body", d.Body}, {"Summary", d.Summary}, {"Result", d.Result}, {"Metadata", string(d.Metadata)},
 		{"Files", files.String()}, {"Comments", comments.String()}, {"Runs", runs.String()}, {"Events", events.String()},
 	})
+}
+
+func describeMerge(card kanban.Card) string {
+	switch {
+	case card.Merged:
+		return "landed"
+	case card.Merge && card.CompletedAt != nil:
+		return "had nothing to land"
+	case card.Merge:
+		return "once it is approved"
+	}
+	return ""
 }
 
 func describeEvent(e kanban.Event) string {

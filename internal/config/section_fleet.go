@@ -81,6 +81,12 @@ type Kanban struct {
 	FailureLimit            int           `yaml:"failure_limit" default:"2" min:"1" help:"Failed runs after which a card is blocked."`
 	MaxCreated              int           `yaml:"max_created" default:"100" min:"0" help:"Cards that agents may make from one card or run of a person's, over all generations."`
 	Retention               time.Duration `yaml:"retention" default:"30d" min:"1s" help:"How long an archived card and its attachments are kept."`
+	ReviewDispatch          bool          `yaml:"review_dispatch" default:"true" help:"Have an agent review each card in review. If false, only people do."`
+	MaxReviewRounds         int           `yaml:"max_review_rounds" default:"3" min:"1" help:"Times that a reviewer, or a failed landing, sends a card back. The last blocks it."`
+	AutoDecompose           bool          `yaml:"auto_decompose" default:"false" help:"Decompose each card that a person makes in triage."`
+	AutoPromoteChildren     bool          `yaml:"auto_promote_children" default:"true" help:"Start the parts of a decomposed card. If false, each is blocked until you unblock it."`
+	OrchestratorProfile     string        `yaml:"orchestrator_profile" as:"name" help:"The profile that runs a decomposed card once its parts are done. Unset: its assignee."`
+	DefaultAssignee         string        `yaml:"default_assignee" as:"name" help:"The profile of a part for which the model names none that exists. Unset: the decomposed card's assignee."`
 }
 
 // Target is a place that results are delivered to.

@@ -48,14 +48,22 @@ type Browser struct {
 
 // Auxiliary holds the models that are asked beside a run's own.
 type Auxiliary struct {
-	Vision    AuxiliaryModel `yaml:"vision"`
-	GoalJudge GoalJudge      `yaml:"goal_judge"`
+	Vision           AuxiliaryModel `yaml:"vision"`
+	GoalJudge        GoalJudge      `yaml:"goal_judge"`
+	TriageSpecifier  PlanningModel  `yaml:"triage_specifier"`
+	KanbanDecomposer PlanningModel  `yaml:"kanban_decomposer"`
 }
 
 // GoalJudge names the model that judges the jobs with a goal.
 type GoalJudge struct {
 	Provider string `yaml:"provider" as:"name" help:"The provider that judges a job with --goal. Unset: the run's own."`
 	Model    string `yaml:"model" help:"The model that judges it. Unset: that provider's model, or the run's own."`
+}
+
+// PlanningModel names the model that specifies or decomposes a card.
+type PlanningModel struct {
+	Provider string `yaml:"provider" as:"name" help:"The workers' provider for that task. Set it on the schedulers."`
+	Model    string `yaml:"model" help:"The model for that task. With neither set: the card's."`
 }
 
 // AuxiliaryModel names a model in place of the run's own.

@@ -21,12 +21,7 @@ func (l *Local) CreateCard(ctx context.Context, in client.CardRequest) (card kan
 	if err != nil {
 		return card, err
 	}
-	if _, err := l.profiles.Get(ctx, d.Assignee); errors.Is(err, profile.ErrNotFound) {
-		return card, invalidf("unknown assignee: %w", err)
-	}
-	choices := d.Job.Choices()
-	choices.Profile, choices.Cwd = d.Assignee, d.Workspace.Path
-	if err := l.CheckChoices(ctx, queue.SourceKanban, choices, queue.Choices{}); err != nil {
+	if err := l.checkDraft(ctx, d); err != nil {
 		return card, err
 	}
 	if d.Deliver, err = l.ResolveTargets(ctx, in.Deliver...); err != nil {
@@ -40,6 +35,20 @@ func (l *Local) CreateCard(ctx context.Context, in client.CardRequest) (card kan
 		return card, err
 	}
 	return card, checkRepeat(card.ID, cardRequestOf(card.Title, card.Body, card.Terms), cardRequestOf(d.Title, d.Body, d.Terms))
+}
+
+// checkDraft refuses choices that no worker would accept for the draft's assignee.
+func (l *Local) checkDraft(ctx context.Context, d kanban.Draft) error {
+	if _, err := l.profiles.Get(ctx, d.Assignee); errors.Is(err, profile.ErrNotFound) {
+		return invalidf("unknown assignee: %w", err)
+	}
+	choices := d.Job.Choices()
+	choices.Profile = d.Assignee
+	// The board refuses a URL, with a better reason than that no such folder exists.
+	if !kanban.IsRepoURL(d.Workspace.Path) {
+		choices.Cwd = d.Workspace.Path
+	}
+	return l.CheckChoices(ctx, queue.SourceKanban, choices, queue.Choices{})
 }
 
 // draftOf moves the profile and the folder out of the choices, since a card has
@@ -57,11 +66,11 @@ func (l *Local) draftOf(in client.CardRequest) (kanban.Draft, error) {
 	}
 	choices.Profile, choices.Cwd = "", ""
 	d := kanban.Draft{
-		Board: cmp.Or(in.Board, l.cfg.Board), Title: in.Title, Body: in.Body, Assignee: assignee,
+		Board: cmp.Or(in.Board, l.cfg.Board), Title: in.Title, Body: in.Body, Assignee: assignee, Reviewer: in.Reviewer,
 		Priority: in.Priority, Parents: in.Parents, Key: in.Key,
 		Terms: kanban.Terms{
 			Tenant: in.Tenant, CreatedBy: cmp.Or(in.Author, defaultAuthor), Workspace: workspace,
-			MaxRetries: in.MaxRetries, Job: queue.Job{}.With(choices),
+			MaxRetries: in.MaxRetries, Merge: in.Merge, Job: queue.Job{}.With(choices),
 		},
 	}
 	if in.Triage {
@@ -70,13 +79,13 @@ func (l *Local) draftOf(in client.CardRequest) (kanban.Draft, error) {
 	return d, nil
 }
 
-// cardRequestOf holds what a repeated request must agree on. A card's assignee,
+// cardRequestOf holds what a repeated request must agree on. A card's assignee, reviewer,
 // priority and parents are left out, since they change as a board is worked.
 func cardRequestOf(title, body string, terms kanban.Terms) client.CardRequest {
 	terms.Workspace.Kind = cmp.Or(terms.Workspace.Kind, kanban.Scratch)
 	return client.CardRequest{
 		Title: strings.Join(strings.Fields(title), " "), Body: body, Tenant: terms.Tenant, Workspace: terms.Workspace,
-		MaxRetries: terms.MaxRetries, Deliver: terms.Deliver, Choices: terms.Job.Choices(),
+		MaxRetries: terms.MaxRetries, Merge: terms.Merge, Deliver: terms.Deliver, Choices: terms.Job.Choices(),
 	}
 }
 
@@ -131,9 +140,24 @@ func (l *Local) UnblockCard(ctx context.Context, id string, in client.UnblockReq
 	return l.cards.Unblock(ctx, card.ID)
 }
 
-// CompleteCard makes a card done.
+// CompleteCard approves a card.
 func (l *Local) CompleteCard(ctx context.Context, id string, in client.CompleteRequest) (kanban.Card, error) {
 	return l.cards.Complete(ctx, id, kanban.Handoff(in))
+}
+
+// RequestReview hands a card's work to a reviewer.
+func (l *Local) RequestReview(ctx context.Context, id string, in client.ReviewRequest) (kanban.Card, error) {
+	return l.cards.RequestReview(ctx, id, kanban.ReviewRequest{Handoff: kanban.Handoff{Summary: in.Summary, Metadata: in.Metadata}, Reviewer: in.Reviewer})
+}
+
+// RequestChanges returns a card that is in review to its implementer.
+func (l *Local) RequestChanges(ctx context.Context, id string, in kanban.ChangeRequest) (kanban.Card, error) {
+	return l.cards.RequestChanges(ctx, id, in)
+}
+
+// ReopenCard returns a card that is done or waits for review to its implementer.
+func (l *Local) ReopenCard(ctx context.Context, id string, in client.ReopenRequest) (kanban.Card, error) {
+	return l.cards.Reopen(ctx, id, in.Reason)
 }
 
 // ArchiveCard takes a card off its board.

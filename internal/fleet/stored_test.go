@@ -71,6 +71,13 @@ func TestACardGoesThroughItsStates(t *testing.T) {
 			f.Errorf("the prompt lacks the answer: %s", prompt)
 		}
 		leaves(kanban.Ready)(f.UnblockCard(f.ctx, id, client.UnblockRequest{}))
+		leaves(kanban.Review)(f.RequestReview(f.ctx, id, client.ReviewRequest{Summary: "look"}))
+		leaves(kanban.Ready)(f.RequestChanges(f.ctx, id, kanban.ChangeRequest{Reason: "shorter"}))
+		leaves(kanban.Review)(f.RequestReview(f.ctx, id, client.ReviewRequest{}))
+		leaves(kanban.Ready)(f.ReopenCard(f.ctx, id, client.ReopenRequest{}))
+		f.refused(client.CodeCardRefused, "triage")(f.SpecifyCard(f.ctx, id, client.PlanRequest{}))
+		f.refused(client.CodeCardRefused, "triage")(f.DecomposeCard(f.ctx, id, client.PlanRequest{}))
+		f.refused(client.CodeInvalid, "unknown assignee")(f.CreateSwarm(f.ctx, client.SwarmRequest{Goal: "x", Verifier: "nobody"}))
 		leaves(kanban.Done)(f.CompleteCard(f.ctx, id, client.CompleteRequest{Summary: "built"}))
 		leaves(kanban.Archived)(f.ArchiveCard(f.ctx, parent.ID))
 

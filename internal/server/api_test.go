@@ -141,6 +141,10 @@ func useCards(s *site) {
 		{"POST " + at + "/attachments", `{"filename": "a.html", "content_base64": "PGI+"}`, kanban.Ready},
 		{"POST " + at + "/attachments", `{"filename": "b"}`, kanban.Ready},
 		{"DELETE " + at + "/attachments/b", "", kanban.Ready},
+		{"POST " + at + "/request-review", `{"summary": "look", "reviewer": "default"}`, kanban.Review},
+		{"POST " + at + "/request-changes", `{"reason": "shorter"}`, kanban.Ready},
+		{"POST " + at + "/complete", "", kanban.Done},
+		{"POST " + at + "/reopen", `{"reason": "again"}`, kanban.Ready},
 		{"POST " + at + "/schedule", `{"reason": "later"}`, kanban.Scheduled},
 		{"POST " + at + "/archive", "", kanban.Archived},
 	} {
@@ -151,6 +155,11 @@ func useCards(s *site) {
 	s.expect(detail.Priority == 5 && len(detail.Comments) == 2 && detail.Comments[1].Author == "ops", detail)
 	s.expect(len(ask[[]kanban.Card](s, "GET /v1/cards", "")) == 1 && len(ask[[]kanban.Card](s, "GET /v1/cards?archived=true", "")) == 2, "the wrong cards")
 	s.expect(ask[[]kanban.Board](s, "GET /v1/boards", "")[0].Counts[kanban.Done] == 1, "no card done")
+	idea := "POST /v1/cards/" + ask[kanban.Card](s, "POST /v1/cards", `{"title": "idea", "triage": true, "board": "ideas"}`).ID
+	s.expect(ask[kanban.Card](s, idea+"/specify", "").Phase == kanban.PhaseSpecify, "it is not being specified")
+	s.expect(ask[kanban.Card](s, idea+"/decompose", `{"author": "ops"}`).Phase == kanban.PhaseDecompose, "it is not being decomposed")
+	swarm := ask[kanban.Swarm](s, "POST /v1/swarms", `{"goal": "go", "board": "ideas", "workers": [{"profile": "default"}], "verifier": "default", "synthesizer": "default"}`)
+	s.expect(len(swarm.Workers) == 1, swarm)
 	file := s.ok("GET "+at+"/attachments/a.html", "")
 	s.expect(file.body == "<b>" && file.header.Get("Content-Type") == binaryMedia, file)
 	s.ok("GET "+at+"/prompt", "")

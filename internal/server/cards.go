@@ -23,7 +23,13 @@ func (s *Server) cardRoutes() []route {
 		call("POST /v1/cards/{id}/block", "Block a card, and cancel its run", onID(s.fleet.BlockCard)),
 		call("POST /v1/cards/{id}/schedule", "Set a card aside until it is unblocked", onID(s.fleet.ScheduleCard)),
 		call("POST /v1/cards/{id}/unblock", "Let a card go on", onID(s.fleet.UnblockCard)),
-		call("POST /v1/cards/{id}/complete", "Make a card done", onID(s.fleet.CompleteCard)),
+		call("POST /v1/cards/{id}/complete", "Approve a card, which makes it done or lands it", onID(s.fleet.CompleteCard)),
+		call("POST /v1/cards/{id}/request-review", "Hand a card's work to a reviewer", onID(s.fleet.RequestReview)),
+		call("POST /v1/cards/{id}/request-changes", "Send a card in review back to its implementer", onID(s.fleet.RequestChanges)),
+		call("POST /v1/cards/{id}/reopen", "Have a card that is done or waits for review worked on again", onID(s.fleet.ReopenCard)),
+		call("POST /v1/cards/{id}/specify", "Start a model that rewrites a card in triage", onID(s.fleet.SpecifyCard)),
+		call("POST /v1/cards/{id}/decompose", "Start a model that splits a card in triage", onID(s.fleet.DecomposeCard)),
+		create("POST /v1/swarms", "Make the cards of a swarm", s.createSwarm),
 		call("POST /v1/cards/{id}/archive", "Take a card off the board", byID(s.fleet.ArchiveCard)),
 		call("PUT /v1/cards/{id}/parents/{parent}", "Have a card wait for another", byPath("parent", "id", s.fleet.LinkCards)),
 		call("DELETE /v1/cards/{id}/parents/{parent}", "Remove a link", byPath("parent", "id", s.fleet.UnlinkCards)),
@@ -46,6 +52,13 @@ func (s *Server) createCard(r *http.Request, in client.CardRequest) (kanban.Card
 		return kanban.Card{}, err
 	}
 	return s.fleet.CreateCard(r.Context(), in)
+}
+
+func (s *Server) createSwarm(r *http.Request, in client.SwarmRequest) (kanban.Swarm, error) {
+	if err := takeKey(r, &in.Key); err != nil {
+		return kanban.Swarm{}, err
+	}
+	return s.fleet.CreateSwarm(r.Context(), in)
 }
 
 // downloadAttachment never gives the file's own type, so that no browser runs what an agent wrote.

@@ -1,6 +1,7 @@
 package wiring
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,6 +32,11 @@ func (w *Wiring) kanbanPolicy() kanban.Policy {
 	return kanban.Policy{
 		MaxInProgress: set.MaxInProgress, MaxPerProfile: set.MaxInProgressPerProfile,
 		FailureLimit: set.FailureLimit, Retention: set.Retention,
+		HoldReviews: !set.ReviewDispatch, MaxReviewRounds: set.MaxReviewRounds,
+		AutoDecompose: set.AutoDecompose, HoldParts: !set.AutoPromoteChildren, Orchestrator: set.OrchestratorProfile, DefaultAssignee: set.DefaultAssignee,
+		Specifier: kanban.Model(w.settings.Auxiliary.TriageSpecifier), Decomposer: kanban.Model(w.settings.Auxiliary.KanbanDecomposer),
+		// Zero allows none in the settings, and asks for the default in a Policy.
+		MaxCreated: cmp.Or(set.MaxCreated, -1),
 	}
 }
 

@@ -2,7 +2,7 @@
 return change(function()
   if load(args.id) then return nil, { 'taken', args.id } end
   local board = args.fields.board
-  local parents, refusal = check_new_card(board, args.parents or {}, args.max_cards)
+  local parents, refusal = check_new_cards(board, args.parents or {}, args.max_cards, 1)
   if not parents then return nil, refusal end
 
   local card = new_card(args.id, args.fields)

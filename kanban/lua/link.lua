@@ -45,6 +45,6 @@ return change(function()
   end
   link(parent, child)
   add_event(child, 'linked', parent.id)
-  if child.status == 'ready' and has_open_parents(child) then move(child, 'demoted', 'todo') end
+  demote_if_waiting(child)
   return child
 end)

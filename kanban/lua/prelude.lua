@@ -1,7 +1,7 @@
 -- What every script starts with. A script makes all its checks before its first
 -- write, since Redis undoes nothing.
 --
--- Keys, each after the prefix. A lane is BOARD/ASSIGNEE.
+-- Keys, each after the prefix. A lane starts with BOARD/PROFILE: see lane_of.
 --   card:ID              hash    the record (fields below)
 --   parents:ID, children:ID, waits:ID
 --                        set     its links, and the parents that are not done
@@ -12,11 +12,13 @@
 --   index:BOARD:STATUS   zset    cards in the order that they are shown
 --   lane:LANE            zset    cards that may be claimed, in that order
 --   lanes                zset    lanes that have any, by their first card
---   busy                 hash    lane -> how many of its cards are running
---   caps                 hash    the caps that the last claim applied
+--   busy                 hash    BOARD/PROFILE -> how many cards it is running
+--   caps                 hash    the caps that the last claim applied, and whether it held reviews back
+--   landing:REPO         set     the refs on which a card is being landed, where '' is the default one
+--   unplanned            zset    cards that people have made in triage, and that have not moved since
 --   duties               zset    pending cards, whose run must be submitted or cancelled
 --   notices              list    blocks and completions still to be sent
---   recent:LANE          list    its last completions
+--   recent:BOARD/PROFILE list    its last completions
 --   boards               hash    board -> how many cards it has
 --   keys                 hash    BOARD/KEY -> the card of that idempotency key
 --   made:ROOT            string  how many cards agents have made from one root
@@ -33,6 +35,12 @@
 --   retries          how often it had been opened again when it was settled
 --   failures, violations
 --                    runs that failed, and runs that ended with no verdict
+--   phase            what its next run is for, unless that is the work itself: review, land, specify or decompose
+--   run_phase        the phase in which its latest run was claimed
+--   rounds, landings how often its reviewer has sent it back, and how often a landing has
+--   changes          the queue.Changes of its work, as JSON; the card keeps their bundle
+--   repo, ref        where those belong, and repo_name is the one form of that URL
+--   planned_by       who asked to have it specified or decomposed
 
 local P = 'drover:kanban:'
 local MONTH = 30 * 24 * 3600
@@ -58,6 +66,7 @@ local function is_one_of(word, words) return string.find(' ' .. words .. ' ', ' 
 local FIELDS = {
   'board', 'status', 'assignee', 'priority', 'serial', 'key', 'number', 'open', 'run_id', 'retries',
   'started', 'completed', 'deliver', 'block_kind', 'max_retries',
+  'phase', 'run_phase', 'reviewer', 'merge', 'changes', 'repo_name', 'ref',
 }
 
 local function load(id)
@@ -94,7 +103,20 @@ end
 
 local function wake() publish(P .. 'dispatch', '') end
 
-local function lane_of(card) return card.board .. '/' .. card.assignee end
+-- profile_of names the board, and the profile that works on the card now.
+local function profile_of(card) return card.board .. '/' .. (card.phase == 'review' and card.reviewer or card.assignee) end
+
+-- Whatever keeps one card of a lane from starting keeps them all, so a claim looks only at the first.
+local function lane_of(card)
+  if card.phase == 'land' then return profile_of(card) .. '/land/' .. card.repo_name .. ' ' .. (card.ref or '') end
+  return profile_of(card) .. (card.phase == 'review' and '/review' or '')
+end
+
+local function is_being_planned(card) return card.phase == 'specify' or card.phase == 'decompose' end
+
+local function wants_run(card)
+  return card.status == 'ready' or card.status == 'review' or card.status == 'triage' and is_being_planned(card)
+end
 
 local function index_of(board, status) return P .. 'index:' .. board .. ':' .. status end
 
@@ -102,12 +124,17 @@ local function run_key(card) return 'kanban:' .. card.id .. ':' .. (card.number 
 
 local function has_open_parents(card) return redis.call('EXISTS', P .. 'waits:' .. card.id) == 1 end
 
-local function ready_or_todo(card) return has_open_parents(card) and 'todo' or 'ready' end
+-- status_for returns the status in which the card waits for a run of that phase.
+local function status_for(card, phase)
+  if has_open_parents(card) then return 'todo' end
+  return phase == 'review' and 'review' or 'ready'
+end
 
 -- may_act reports whether a run may act for the card. One that a person opened
--- again may, as long as the card is blocked and has had no later run.
+-- again may, as long as the card is blocked and has had no later run or phase.
 local function may_act(card, key)
-  return key == run_key(card) and (card.status == 'running' or card.status == 'blocked' and not card.open)
+  if key ~= run_key(card) then return false end
+  return card.status == 'running' or card.status == 'blocked' and not card.open and card.phase == card.run_phase
 end
 
 local function rank_lane(lane)
@@ -115,15 +142,15 @@ local function rank_lane(lane)
   if first[1] then redis.call('ZADD', P .. 'lanes', first[2], lane) else redis.call('ZREM', P .. 'lanes', lane) end
 end
 
--- Call remove_from_indexes before a change to a card's status, assignee or priority, and this after it.
+-- Call remove_from_indexes before a change to a card's status, lane or priority, and this after it.
 local function add_to_indexes(card)
   local lane, rank = lane_of(card), int(tonumber(card.serial) - tonumber(card.priority) * 1000000000)
   if is_one_of(card.status, 'done archived') then rank = int(-clock()) end
   redis.call('ZADD', index_of(card.board, card.status), rank, card.id)
   redis.call('ZADD', P .. 'cards:' .. card.board, card.serial, card.id)
   if card.status == 'running' then
-    redis.call('HINCRBY', P .. 'busy', lane, 1)
-  elseif card.status == 'ready' and not card.open then
+    redis.call('HINCRBY', P .. 'busy', profile_of(card), 1)
+  elseif wants_run(card) and not card.open then
     redis.call('ZADD', P .. 'lane:' .. lane, rank, card.id)
     rank_lane(lane)
     wake()
@@ -135,9 +162,9 @@ local function remove_from_indexes(card)
   redis.call('ZREM', index_of(card.board, card.status), card.id)
   redis.call('ZREM', P .. 'cards:' .. card.board, card.id)
   if card.status == 'running' then
-    if redis.call('HINCRBY', P .. 'busy', lane, -1) == 0 then redis.call('HDEL', P .. 'busy', lane) end
+    if redis.call('HINCRBY', P .. 'busy', profile_of(card), -1) == 0 then redis.call('HDEL', P .. 'busy', profile_of(card)) end
     wake()
-  elseif card.status == 'ready' then
+  elseif wants_run(card) then
     redis.call('ZREM', P .. 'lane:' .. lane, card.id)
     rank_lane(lane)
   end
@@ -150,17 +177,21 @@ local function forbidden(card, transition)
   if transition == 'archived' then return card.id .. ' is already archived' end
   local allowed = string.gsub(from, ' ', ', ')
   allowed = string.gsub(allowed, ', (%a+)$', ' or %1')
-  return card.id .. ' is ' .. card.status .. ', and only a card that is ' .. allowed .. ' can be ' .. transition
+  return card.id .. ' is ' .. card.status .. ', and only a card that is ' .. allowed .. ' can be ' .. (TRANSITIONS[transition].as or transition)
 end
 
--- move is the one way to another status.
-local function move(card, transition, status, reason)
+-- move is the one way to another status. It also sets the fields, of which false removes one.
+local function move(card, transition, status, reason, fields)
   assert(not forbidden(card, transition) and is_one_of(status, TRANSITIONS[transition].to), 'no such transition')
   -- A claim leaves a run to submit, and a card that is taken from its run leaves one to cancel.
   if card.open and (status == 'running' or card.status == 'running') then
     redis.call('ZADD', P .. 'duties', 0, card.id)
   end
+  if card.status == 'triage' then redis.call('ZREM', P .. 'unplanned', card.id) end
   remove_from_indexes(card)
+  -- Any other change ends the request for a plan.
+  if is_being_planned(card) and not is_one_of(transition, 'claimed requeued') then set(card, 'phase', nil) end
+  for field, value in pairs(fields or {}) do set(card, field, value or nil) end
   set(card, 'status', status)
   set(card, 'reason', reason)
   add_to_indexes(card)
@@ -169,7 +200,11 @@ end
 
 local function stop_waiting_for(child, parent_id)
   redis.call('SREM', P .. 'waits:' .. child.id, parent_id)
-  if child.status == 'todo' and not has_open_parents(child) then move(child, 'promoted', 'ready') end
+  if child.status == 'todo' and not has_open_parents(child) then move(child, 'promoted', status_for(child, child.phase)) end
+end
+
+local function demote_if_waiting(child)
+  if is_one_of(child.status, 'ready review') and has_open_parents(child) then move(child, 'demoted', 'todo') end
 end
 
 local function link(parent, child)
@@ -185,56 +220,36 @@ end
 
 local function title_of(card) return redis.call('HGET', P .. 'card:' .. card.id, 'title') end
 
-local function notify(card, text)
+local function notify(card, text, status)
   if not card.deliver then return end
   redis.call('RPUSH', P .. 'notices', cjson.encode({
     id = card.id .. ':' .. int(increment(card, 'notices')), card = card.id, title = title_of(card),
-    status = card.status, text = text, run_id = card.run_id, targets = card.deliver,
+    status = status or card.status, text = text, run_id = card.run_id, targets = card.deliver,
   }))
   wake()
 end
 
 local function reset_failures(card) redis.call('HDEL', P .. 'card:' .. card.id, 'failures', 'violations') end
 
-local function complete(card, handoff)
-  for _, field in ipairs({ 'summary', 'result', 'metadata' }) do set(card, field, handoff[field]) end
-  set(card, 'completed', at)
-  set(card, 'block_kind', nil)
-  reset_failures(card)
-  move(card, 'completed', 'done')
-  for _, id in ipairs(redis.call('SMEMBERS', P .. 'children:' .. card.id)) do stop_waiting_for(load(id), card.id) end
-  local recent = P .. 'recent:' .. lane_of(card)
-  redis.call('LPUSH', recent, card.id .. ': ' .. (handoff.brief or 'no summary'))
-  redis.call('LTRIM', recent, 0, 4)
-  redis.call('EXPIRE', recent, MONTH)
-  notify(card, handoff.summary)
+local function landing_key(card) return P .. 'landing:' .. card.repo_name end
+
+-- A card that names no ref lands on the default branch, which may be the one that another card names.
+local function ref_is_taken(card)
+  for _, ref in ipairs(redis.call('SMEMBERS', landing_key(card))) do
+    if ref == '' or not card.ref or ref == card.ref then return true end
+  end
+  return false
 end
 
-local function block(card, reason, kind)
-  reset_failures(card)
-  if kind == 'dependency' and has_open_parents(card) then
-    set(card, 'block_kind', nil)
-    return move(card, 'blocked', 'todo', reason)
-  end
-  local status = 'blocked'
-  if kind and kind == card.block_kind then
-    status = 'triage'
-  elseif kind == 'dependency' then
-    status = 'ready' -- what it waited for was done in the meantime
-  end
-  set(card, 'block_kind', kind)
-  move(card, 'blocked', status, reason)
-  if status ~= 'ready' then notify(card, reason) end
-end
-
--- at_cap says which cap keeps a lane from starting a card, if one does.
-local function at_cap(lane, board_cap, profile_cap)
-  local board, assignee = string.match(lane, '^(.*)/(.*)$')
-  if board_cap > 0 and redis.call('ZCARD', index_of(board, 'running')) >= board_cap then
+-- obstacle says what keeps a card that wants a run from being claimed, if anything does.
+local function obstacle(card, board_cap, profile_cap, hold_reviews)
+  if card.phase == 'review' and hold_reviews then return 'waits for a person to review it (kanban.review_dispatch is off)' end
+  if card.phase == 'land' and ref_is_taken(card) then return 'is approved, and waits while another card lands' end
+  if board_cap > 0 and redis.call('ZCARD', index_of(card.board, 'running')) >= board_cap then
     return 'the board is at its cap of ' .. int(board_cap) .. ' (kanban.max_in_progress)'
   end
-  if profile_cap > 0 and tonumber(redis.call('HGET', P .. 'busy', lane) or 0) >= profile_cap then
-    return assignee .. ' is at its cap of ' .. int(profile_cap) .. ' (kanban.max_in_progress_per_profile)'
+  if profile_cap > 0 and tonumber(redis.call('HGET', P .. 'busy', profile_of(card)) or 0) >= profile_cap then
+    return string.sub(profile_of(card), #card.board + 2) .. ' is at its cap of ' .. int(profile_cap) .. ' (kanban.max_in_progress_per_profile)'
   end
   return nil
 end
@@ -256,11 +271,11 @@ local function waiting(card)
       if #named < 3 then named[#named + 1] = id .. ' (' .. status .. ')' end
     end
     return 'waits for ' .. table.concat(named, ', ') .. (#open > 3 and ' and ' .. int(#open - 3) .. ' more' or '')
-  elseif card.status == 'ready' and card.open then
+  elseif wants_run(card) and card.open then
     return 'its last run is being stopped'
-  elseif card.status == 'ready' then
-    local caps = redis.call('HMGET', P .. 'caps', 'board', 'profile')
-    return at_cap(lane_of(card), tonumber(caps[1] or 0), tonumber(caps[2] or 0))
+  elseif wants_run(card) then
+    local caps = redis.call('HMGET', P .. 'caps', 'board', 'profile', 'hold_reviews')
+    return obstacle(card, tonumber(caps[1] or 0), tonumber(caps[2] or 0), caps[3] == '1')
       or scheduler_is_alive() and 'is about to start' or 'waits for a scheduler'
   end
   return ''
@@ -277,31 +292,6 @@ end
 local function refuse(reason) return nil, { 'refused', reason } end
 
 local function missing(id) return nil, { 'missing', id } end
-
--- check_new_card returns the parents of a card that the board may take, or else a refusal.
-local function check_new_card(board, parent_ids, max_cards)
-  local parents = {}
-  for i, id in ipairs(parent_ids) do
-    parents[i] = load(id)
-    if not parents[i] then return missing(id) end
-    if parents[i].board ~= board then
-      return refuse('the parent ' .. id .. ' is on the board ' .. parents[i].board .. ', not on ' .. board)
-    end
-  end
-  if tonumber(redis.call('HGET', P .. 'boards', board) or 0) >= max_cards then
-    return refuse('the board ' .. board .. ' has ' .. int(max_cards) .. ' cards, which is the limit: archived ones leave after kanban.retention')
-  end
-  return parents
-end
-
-local function new_card(id, fields)
-  local card = { id = id }
-  set(card, 'serial', int(redis.call('INCR', P .. 'serial')))
-  for field, value in pairs(fields) do
-    if value ~= '' then set(card, field, value) end
-  end
-  return card
-end
 
 -- change applies a function that returns the card it changed, or else a refusal.
 -- The client sends a script again if its answer is lost, and the token keeps it from being applied twice.

@@ -29,16 +29,16 @@ type createArgs struct {
 	Tenant            string               `json:"tenant,omitempty" hidden:"true"`
 	MaxRuntimeSeconds int32                `json:"max_runtime_seconds,omitempty" hidden:"true"`
 	InitialStatus     string               `json:"initial_status,omitempty" hidden:"true"`
+	GoalMode          bool                 `json:"goal_mode,omitempty" jsonschema:"Have a judge keep it going until it is done"`
+	GoalMaxTurns      int                  `json:"goal_max_turns,omitempty" hidden:"true"`
 
-	// These are accepted only to be refused by name.
-	Project      string `json:"project,omitempty" hidden:"true"`
-	GoalMode     bool   `json:"goal_mode,omitempty" hidden:"true"`
-	GoalMaxTurns int    `json:"goal_max_turns,omitempty" hidden:"true"`
+	// Project is accepted only to be refused by name.
+	Project string `json:"project,omitempty" hidden:"true"`
 }
 
 func (c *caller) create(ctx context.Context, args createArgs) (outcome, error) {
-	if args.GoalMode || args.Project != "" {
-		return outcome{}, errors.New("goal_mode and project are not supported: say it in the body instead")
+	if args.Project != "" {
+		return outcome{}, errors.New("project is not supported: say it in the body instead")
 	}
 	from := kanban.Card{Board: c.Board}
 	job, err := c.jobFor(ctx, args)
@@ -59,7 +59,14 @@ func (c *caller) create(ctx context.Context, args createArgs) (outcome, error) {
 			Deliver: from.Deliver, Job: job, Workspace: kanban.Workspace{Kind: args.WorkspaceKind, Path: args.WorkspacePath},
 		},
 	}
-	if args.WorkspaceKind == kanban.Dir || args.WorkspaceKind == kanban.Worktree {
+	// Agents that know Hermes ask for a worktree when they mean this repository.
+	inRepo := false
+	if c.own != "" && args.WorkspacePath == "" && (args.WorkspaceKind == "" || args.WorkspaceKind == kanban.Worktree) {
+		if draft, inRepo, err = c.cards.InRepoOf(ctx, from, draft); err != nil {
+			return outcome{}, err
+		}
+	}
+	if !inRepo && (args.WorkspaceKind == kanban.Dir || args.WorkspaceKind == kanban.Worktree) {
 		draft.Workspace.Path = cmp.Or(args.WorkspacePath, c.run.Job.Cwd)
 		if err := c.mayGive(draft.Workspace); err != nil {
 			return outcome{}, err
@@ -91,27 +98,40 @@ func (c *caller) mayGive(w kanban.Workspace) error {
 // creator is the same for all the runs of a card.
 func (c *caller) creator() string { return cmp.Or(c.own, c.run.ID) }
 
+// giveTo returns a profile and the toolsets that it gets, unless it would reach further than the caller. The role names it in errors.
+func (c *caller) giveTo(ctx context.Context, role, name string) (profile.Profile, []string, error) {
+	p, err := profile.NewStore(c.Runs.Redis()).Get(ctx, name)
+	if err != nil {
+		return p, nil, fmt.Errorf("%s: %w", role, err)
+	}
+	mine := c.call.Run
+	if p.Backend != "" && p.Backend != mine.Backend {
+		return p, nil, fmt.Errorf("%s works on the backend %s, and you may give only %s: choose another %s", p.Name, p.Backend, mine.Backend, role)
+	}
+	toolsets, err := mine.Give(p.Toolsets)
+	if err != nil {
+		return p, nil, fmt.Errorf("%s has %w and so cannot give: choose another %s", p.Name, err, role)
+	}
+	return p, toolsets, nil
+}
+
 // jobFor fixes a new card's toolsets, backend and limits, so that neither a later change
 // to the profile nor another worker's defaults give it more than its creator has.
 func (c *caller) jobFor(ctx context.Context, args createArgs) (queue.Job, error) {
 	preload := args.Skills
-	p, err := profile.NewStore(c.Runs.Redis()).Get(ctx, args.Assignee)
+	p, toolsets, err := c.giveTo(ctx, "assignee", args.Assignee)
 	if err != nil {
-		return queue.Job{}, fmt.Errorf("assignee: %w", err)
+		return queue.Job{}, err
 	}
 	mine := c.call.Run
-	if p.Backend != "" && p.Backend != mine.Backend {
-		return queue.Job{}, fmt.Errorf("%s works on the backend %s, and you may give only %s: choose another assignee", p.Name, p.Backend, mine.Backend)
-	}
-	toolsets, err := mine.Give(p.Toolsets)
-	if err != nil {
-		return queue.Job{}, fmt.Errorf("%s has %w and so cannot give: choose another assignee", p.Name, err)
-	}
 	if len(preload) > 0 && !slices.Contains(mine.Toolsets, "skills") {
 		return queue.Job{}, errors.New("a card with skills gets the toolset skills, which you lack: say it in the body instead")
 	}
 	job := queue.Job{Backend: mine.Backend, Skills: preload, Toolsets: toolsets, DenyToolsets: c.run.Job.DenyToolsets}
 	job.Timeout = queue.Duration(time.Duration(args.MaxRuntimeSeconds) * time.Second)
+	if args.GoalMode {
+		job.Goal, job.GoalMaxTurns = true, args.GoalMaxTurns
+	}
 	inherited, err := c.call.Inherit(ctx)
 	if err != nil {
 		return queue.Job{}, err

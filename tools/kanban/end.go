@@ -29,14 +29,14 @@ func (c *caller) complete(ctx context.Context, args completeArgs) (outcome, erro
 	if err := cmp.Or(handoff.Validate(), c.checkCreated(ctx, args.CreatedCards)); err != nil {
 		return outcome{}, err
 	}
-	id, err := c.prepareEnd(ctx, args.TaskID, args.Artifacts)
+	card, err := c.prepareEnd(ctx, args.TaskID, args.Artifacts)
 	switch {
 	case err != nil:
 		return outcome{}, err
 	case c.own == "":
-		return outcomeOf(c.cards.Complete(ctx, id, handoff))
+		return outcomeOf(c.cards.Complete(ctx, card.ID, handoff))
 	}
-	return c.end(kanban.Done, cmp.Or(handoff.Summary, handoff.Result), kanban.Verdict{Complete: &handoff})
+	return c.end(card, statusOnceCompleted(card), cmp.Or(handoff.Summary, handoff.Result), kanban.Verdict{Complete: &handoff})
 }
 
 // checkCreated catches a model that reports cards which it never made.
@@ -65,35 +65,55 @@ func (c *caller) block(ctx context.Context, args blockArgs) (outcome, error) {
 	if err := block.Validate(); err != nil {
 		return outcome{}, err
 	}
-	id, err := c.prepareEnd(ctx, args.TaskID, args.Artifacts)
+	card, err := c.prepareEnd(ctx, args.TaskID, args.Artifacts)
 	switch {
 	case err != nil:
 		return outcome{}, err
 	case c.own == "":
-		return outcomeOf(c.cards.Block(ctx, id, block))
+		return outcomeOf(c.cards.Block(ctx, card.ID, block))
 	}
-	return c.end(kanban.Blocked, "Blocked: "+block.Reason, kanban.Verdict{Block: &block})
+	return c.end(card, kanban.Blocked, "Blocked: "+block.Reason, kanban.Verdict{Block: &block})
 }
 
-// prepareEnd returns the id of the card to end, once its artifacts are stored.
-func (c *caller) prepareEnd(ctx context.Context, id string, artifacts []string) (string, error) {
-	if c.own != "" && c.call.Agent != "" {
-		return "", errors.New("only the card's own agent may end it: give your answer in text")
+// statusOnceCompleted is where the scheduler will take a card that its run completes.
+func statusOnceCompleted(card kanban.Card) kanban.Status {
+	switch {
+	case card.Reviewer != "" && card.Phase != kanban.PhaseReview:
+		return kanban.Review
+	case card.Merge:
+		return kanban.Ready
 	}
-	id, err := c.inCharge(ctx, id)
+	return kanban.Done
+}
+
+func (c *caller) mayEnd() error {
+	if c.own != "" && c.call.Agent != "" {
+		return errors.New("only the card's own agent may end it: give your answer in text")
+	}
+	return nil
+}
+
+// prepareEnd returns the card to end, once its artifacts are stored.
+func (c *caller) prepareEnd(ctx context.Context, id string, artifacts []string) (kanban.Card, error) {
+	if err := c.mayEnd(); err != nil {
+		return kanban.Card{}, err
+	}
+	card, err := c.cardInCharge(ctx, id)
 	if err != nil || len(artifacts) == 0 {
-		return id, err
+		return card, err
 	}
 	files, err := c.collect(ctx, artifacts)
 	if err == nil {
-		_, err = c.upload(ctx, id, files...)
+		_, err = c.upload(ctx, card.ID, files...)
 	}
-	return id, err
+	return card, err
 }
 
 // end leaves the card to the scheduler, which acts on the verdict once the run has ended.
-func (c *caller) end(status kanban.Status, output string, verdict kanban.Verdict) (outcome, error) {
+func (c *caller) end(card kanban.Card, status kanban.Status, output string, verdict kanban.Verdict) (outcome, error) {
 	encoded, err := json.Marshal(verdict)
-	c.call.End(tools.Ending{Output: output, Verdict: encoded, Unfinished: verdict.Block != nil})
+	// A reviewer has done no work of its own, so nothing is checked or pushed, whatever its profile asks for.
+	unfinished := verdict.Block != nil || card.Phase == kanban.PhaseReview
+	c.call.End(tools.Ending{Output: output, Verdict: encoded, Unfinished: unfinished})
 	return outcome{OK: true, TaskID: c.own, Status: status}, err
 }

@@ -1,6 +1,6 @@
 // Package kanban gives an agent the board.
 //
-// A run that was started for a card may complete, block and attach to that card
+// A run that was started for a card may complete, block, review and attach to that card
 // alone, and only while the run is the card's current one. Any other run may
 // steer the board as a person would. Either may make cards, which get no toolset
 // or backend that the run lacks.
@@ -49,6 +49,8 @@ func Toolset(cfg Config) tools.Toolset {
 		tool(t, "show", tools.ReadOnly, "Read a card with its links, comments and history.", (*caller).show),
 		tool(t, "complete", tools.Resumable, "Finish your card and end this run.", (*caller).complete),
 		tool(t, "block", tools.Resumable, "Stop work on your card, say what you need, and end this run.", (*caller).block),
+		tool(t, "request_review", tools.Resumable, "Hand your work to a reviewer, and end this run.", (*caller).requestReview),
+		tool(t, "request_changes", tools.Resumable, "As a reviewer, send the card back, and end this run.", (*caller).requestChanges),
 		tool(t, "heartbeat", tools.Effectful, "Note your progress on your card. Not needed to keep it.", (*caller).heartbeat),
 		tool(t, "comment", tools.Effectful, "Add a comment to a card.", (*caller).comment),
 		tool(t, "create", tools.Resumable, "Make a card. It starts when its parents are done.", (*caller).create),
@@ -129,6 +131,15 @@ func (c *caller) inCharge(ctx context.Context, id string) (string, error) {
 	}
 	_, err = c.held(ctx)
 	return id, err
+}
+
+// cardInCharge is inCharge for a caller that needs the card.
+func (c *caller) cardInCharge(ctx context.Context, id string) (kanban.Card, error) {
+	id, err := c.inCharge(ctx, id)
+	if err != nil {
+		return kanban.Card{}, err
+	}
+	return c.cards.Get(ctx, id)
 }
 
 // held returns the run's own card, unless the run has lost it. Then the run ends.

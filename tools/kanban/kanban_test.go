@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -95,7 +96,10 @@ func TestAWorkerKeepsToItsOwnCard(t *testing.T) {
 	d.refuses("kanban_list", `{}`, "not for a card's worker")
 	d.refuses("kanban_complete", `{}`, "give a summary")
 	d.refuses("kanban_complete", `{"summary":"x","created_cards":["`+other+`"]}`, "you did not make")
-	d.refuses("kanban_create", `{"title":"x","goal_mode":true}`, "not supported")
+	d.refuses("kanban_create", `{"title":"x","project":"p"}`, "not supported")
+	if job := d.show(d.does("kanban_create", `{"title":"x","goal_mode":true,"goal_max_turns":5}`)).Job; !job.Goal || job.GoalMaxTurns != 5 {
+		t.Errorf("the card has the choices %+v", job.Options)
+	}
 	d.does("kanban_comment", named+`,"body":"hello","board":"default"}`)
 	if shown := toolstest.Call[shown](d.Agent, "kanban_show", named+`}`); !strings.Contains(shown.WorkerContext, "default (agent): hello") {
 		t.Errorf("got %+v", shown)
@@ -202,5 +206,48 @@ func TestOnlyACreatorWithSkillsGivesACardItsAssigneesSkills(t *testing.T) {
 	}
 	if job := testenv.Must(d.cards.Job(t.Context(), toolstest.Call[outcome](d.Agent, "kanban_create", create).TaskID))(t); !slices.Equal(job.Skills, []string{"shear"}) {
 		t.Errorf("the card's job has %v", job.Skills)
+	}
+}
+
+func TestOnlyAnImplementerRequestsAReviewAndOnlyAReviewerChanges(t *testing.T) {
+	d := newDesk(t)
+	testenv.Must(profile.NewStore(d.runs.Redis()).Update(t.Context(), "admin", func(p *profile.Profile, _ bool) error {
+		p.Toolsets = []string{"terminal"}
+		return nil
+	}))(t)
+	own := d.work(d.add())
+	d.refuses("kanban_request_changes", `{"reason":"x"}`, "you are its implementer")
+	d.refuses("kanban_request_review", `{"summary":" "}`, "give a summary")
+	d.refuses("kanban_request_review", `{"summary":"x","reviewer":"nobody"}`, "no such profile")
+	d.refuses("kanban_request_review", `{"summary":"x","reviewer":"admin"}`, "choose another reviewer")
+	ending := d.Call("kanban_request_review", `{"summary":"x","reviewer":"default"}`).Ending
+	if ending == nil || ending.Unfinished || !strings.Contains(string(ending.Verdict), `"toolsets":["file","kanban"]`) {
+		t.Fatalf("the request ended the run with %+v", ending)
+	}
+
+	testenv.Must(d.cards.RequestReview(t.Context(), own, kanban.ReviewRequest{}))(t)
+	testenv.Eventually(t, "the review is claimed", func() bool { return d.show(own).Runs == 2 })
+	d.work(own)
+	d.refuses("kanban_request_review", `{"summary":"x"}`, "you are this card's reviewer")
+	for tool, arguments := range map[string]string{"kanban_request_changes": `{"reason":"x"}`, "kanban_complete": `{"summary":"x"}`} {
+		if ending := d.Call(tool, arguments).Ending; ending == nil || !ending.Unfinished {
+			t.Errorf("%s ended the review with %+v, and nothing of it may be checked or pushed", tool, ending)
+		}
+	}
+}
+
+func TestACardMadeFromARepositoryCardIsCheckedReviewedAndMergedAlike(t *testing.T) {
+	d := newDesk(t)
+	testenv.Must(profile.NewStore(d.runs.Redis()).Update(t.Context(), "critic", func(*profile.Profile, bool) error { return nil }))(t)
+	options := queue.Options{Repo: "https://forge.test/app", Ref: "dev", Branch: "mine", PR: true, CheckCommand: "make test"}
+	draft := kanban.Draft{Title: "x", Reviewer: "critic", Terms: kanban.Terms{Merge: true, Job: queue.Job{Options: options}}}
+	d.work(testenv.Must(d.cards.Create(t.Context(), draft))(t).ID)
+	d.refuses("kanban_request_review", `{"summary":"x","reviewer":"default"}`, "this card's reviewer is critic")
+	options.Branch = ""
+	if made := d.show(d.does("kanban_create", `{"title":"x"}`)); !reflect.DeepEqual(made.Job.Options, options) || made.Reviewer != "critic" || !made.Merge {
+		t.Errorf("got %+v", made.Card)
+	}
+	if made := d.show(d.does("kanban_create", `{"title":"x","workspace_kind":"scratch"}`)); made.Job.Repo+made.Reviewer != "" || made.Merge {
+		t.Errorf("got %+v", made.Card)
 	}
 }

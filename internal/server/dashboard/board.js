@@ -10,8 +10,8 @@ import { dot, empty, heading, opener, pager, panel, picker, table, when } from "
 
 /** @import { Card, Place } from "./types.js" */
 
-const STATUSES = ["triage", "scheduled", "todo", "ready", "running", "blocked", "done"];
-const HIDDEN_IF_EMPTY = ["triage", "scheduled"];
+const STATUSES = ["triage", "scheduled", "todo", "ready", "running", "review", "blocked", "done"];
+const HIDDEN_IF_EMPTY = ["triage", "scheduled", "review"];
 const SHOWN_CARDS = 20;
 
 /** @param {Place} place */

@@ -50,8 +50,10 @@ function actions(card) {
     action(verb, () => dialog(`${verb} the card`, field(label, name, { rows: 3 }), verb, change(card, verb.toLowerCase())));
   return [
     needsPerson(card) && unblockButton(card, "primary"),
-    ["ready", "running"].includes(card.status) && asking("Block", "Why?", "reason"),
-    ["ready", "running", "blocked", "triage"].includes(card.status) && asking("Complete", "A summary, for the cards that wait for it", "summary"),
+    ["ready", "running", "review"].includes(card.status) && asking("Block", "Why?", "reason"),
+    card.status === "review" && action("Request changes", () =>
+      dialog("Send the card back", field("What must change?", "reason", { rows: 3, required: true }), "Send back", change(card, "request-changes"))),
+    ["ready", "running", "review", "blocked", "triage"].includes(card.status) && card.phase !== "land" && asking("Complete", "A summary, for the cards that wait for it", "summary"),
     card.status !== "archived" && confirmButton("Archive", "The card leaves the board for good, and its run is cancelled.", change(card, "archive")),
   ];
 }
@@ -82,6 +84,10 @@ function cardFacts(card) {
   const links = (/** @type {string[]} */ ids) => ids.map((id) => [h("a", { href: path`#/board/${id}` }, id), " "]);
   return facts([
     ["Assignee", card.assignee],
+    ["Reviewer", card.reviewer],
+    ["Branch", card.branch],
+    ["Commit", card.commit],
+    ["Pull request", card.pull_request],
     ["Priority", card.priority],
     ["Parents", links(card.parents)],
     ["Children", links(card.children)],

@@ -7,9 +7,9 @@ import { clock, cost, count, number, relative, tokens } from "./format.js";
 /** @typedef {import("./dom.js").Child} Child */
 
 const TONES = {
-  good: ["succeeded", "done", "completed", "finished", "passed"],
+  good: ["succeeded", "done", "completed", "finished", "passed", "approved", "landed"],
   busy: ["running"],
-  warn: ["queued", "ready", "paused", "stopped", "triage", "retrying", "missed", "errors", "draining", "unfit"],
+  warn: ["queued", "ready", "paused", "stopped", "triage", "review", "changes_requested", "retrying", "missed", "errors", "draining", "unfit"],
   bad: ["failed", "blocked", "crashed", "timed_out", "spawn_failed"],
 };
 

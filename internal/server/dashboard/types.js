@@ -29,7 +29,8 @@
  *
  * @typedef {{id: string, board: string, title: string, body: string, status: string, assignee: string, priority: number,
  *   parents: string[], waiting?: string, summary: string, result?: string, run_id?: string, run_count: number,
- *   created_at: string, created_by?: string, workspace: {kind: string, path?: string}, job?: Choices}} Card
+ *   created_at: string, created_by?: string, workspace: {kind: string, path?: string}, job?: Choices,
+ *   phase?: string, reviewer?: string, branch?: string, commit?: string, pull_request?: string}} Card
  *
  * @typedef {Card & {children: string[], attachments: {filename: string, size: number}[],
  *   comments: {author: string, body: string, created_at: string}[],
