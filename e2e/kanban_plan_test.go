@@ -40,7 +40,7 @@ func TestADecompositionOutlivesItsCommandAndItsScheduler(t *testing.T) {
 	wantEqual(t, "the run whose budget a part shares", f.awaitStatus(goal.Parts[0], kanban.Done).Job.SpendsFrom, run)
 }
 
-func TestSpecifyReportsEachCardInTriage(t *testing.T) {
+func TestSpecifyReportsEachCardInTriageThroughAServer(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, func(_ context.Context, req modeltest.Request) modeltest.Response {
 		switch titleOf(req) {
@@ -51,13 +51,13 @@ func TestSpecifyReportsEachCardInTriage(t *testing.T) {
 		}
 		return modeltest.Say("I cannot tell.")
 	})
-	f.up()
+	remote := f.remote(f.up().link())
 	vague, hopeless := f.card("vague", "--triage"), f.card("hopeless", "--triage")
 	// What the default profile demands of work is no demand on a plan.
 	f.ok("profile", "create", "plain")
 	f.ok("kanban", "assign", vague, "plain")
 	f.ok("profile", "edit", "default", "--check", "false", "--repo", "/no/such/repository")
-	result := f.run("kanban", "specify", "--all").expect(1, hopeless+" got no plan")
+	result := remote.run("kanban", "specify", "--all").expect(1, hopeless+" got no plan")
 	wantIn(t, result.stdout, vague+" is specified: exact", hopeless+" is triage")
 	f.awaitStatus(vague, kanban.Done)
 }

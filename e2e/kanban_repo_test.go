@@ -166,7 +166,7 @@ func TestAGoalIsDecomposedReviewedAndMergedOnThreeHostsOfWhichOneIsLost(t *testi
 	wantIn(t, history, "conflicts with the latest main, in list.txt", pulls[0].URL, "drover/"+parts[0])
 }
 
-func TestAChildGetsItsParentsUnpushedCommitsAndTheirConflictOnAnotherHost(t *testing.T) {
+func TestAChildGetsItsParentsUnpushedCommitsAndTheirConflictFromABackup(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, func(_ context.Context, req modeltest.Request) modeltest.Response {
 		switch name := titleOf(req); name {
@@ -180,20 +180,22 @@ func TestAChildGetsItsParentsUnpushedCommitsAndTheirConflictOnAnotherHost(t *tes
 	})
 	_, repo := f.withGitea()
 	f.ok("profile", "create", "dev", "--repo", repo.URL)
-	first := f.host("a")
-	worker := first.worker()
-	f.start("scheduler")
+	worker, scheduler := f.host("a").with("DROVER_RUNS_RETENTION=1s").worker(), f.start("scheduler")
 	one, two := f.card("one", "--assignee", "dev"), f.card("two", "--assignee", "dev", "--push")
 	// A card that changes nothing still hands on what it was given.
 	look := f.card("look", "--assignee", "dev", "--parent", two)
 	f.awaitDone(one)
 	f.awaitDone(look)
+	testenv.Eventually(t, "only the cards keep the commits", func() bool { return f.ok("runs", "list", "--json") == "[]" })
 	worker.kill()
+	scheduler.kill()
+	f.ok("backup", "saved")
+	testenv.NoError(t, f.store.Redis().FlushAll(t.Context()).Err())
+	f.ok("restore", "saved", "--id", "keep")
 
 	join := f.card("join", "--assignee", "dev", "--parent", one, "--parent", look, "--merge")
-	f.ok("kanban", "block", join)
 	f.ok("kanban", "attach", join, f.write("brief.md", "the brief"))
-	f.ok("kanban", "unblock", join)
+	f.start("scheduler")
 	f.host("b").worker()
 	f.awaitDone(join)
 	wantIn(t, repo.Fetched("show", "origin/main:README.md"), "one", "two")

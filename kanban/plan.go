@@ -102,11 +102,10 @@ func (s *Store) planOf(ctx context.Context, p Policy, card Card, run queue.Run) 
 	if err != nil {
 		return nil, refuse("%v", err)
 	}
-	stored, err := s.profiles.List(ctx)
+	profiles, err := s.rosterFor(ctx, card)
 	if err != nil {
 		return nil, err
 	}
-	profiles := roster(stored)
 	if card.Phase == PhaseSpecify || len(answer.Tasks) == 0 {
 		return s.specified(ctx, card, answer, profiles)
 	}
@@ -125,7 +124,7 @@ func (s *Store) reassign(ctx context.Context, card Card, to profile.Profile, pro
 	}
 	d := Draft{Terms: card.Terms}
 	d.inherit(card, profiles.first(card.Assignee).Choices())
-	d.Job = forAnotherProfile(d.Job, to)
+	d.Job = card.jobFor(to, profiles.first(card.Assignee), d.Job)
 	fields, err := s.termFields(ctx, d.Terms, "")
 	if err == nil {
 		fields["assignee"] = to.Name
@@ -133,8 +132,17 @@ func (s *Store) reassign(ctx context.Context, card Card, to profile.Profile, pro
 	return fields, err
 }
 
-// roster is the fleet's profiles.
+// roster is the profiles that a plan may give work to.
 type roster []profile.Profile
+
+// rosterFor leaves out those of another backend than the card's, since no model may choose where commands run.
+func (s *Store) rosterFor(ctx context.Context, card Card) (roster, error) {
+	all, err := s.profiles.List(ctx)
+	backend := cmp.Or(card.Job.Backend, roster(all).first(card.Assignee).Backend)
+	return slices.DeleteFunc(all, func(p profile.Profile) bool {
+		return backend != "" && p.Backend != "" && p.Backend != backend && p.Name != card.Assignee
+	}), err
+}
 
 // first returns the first of the named profiles that exists, or else the default one.
 func (r roster) first(names ...string) profile.Profile {
@@ -193,7 +201,7 @@ func (s *Store) partsOf(ctx context.Context, p Policy, root Card, run queue.Run,
 		d := shared
 		d.Title, d.Body, d.Assignee = task.Title, task.Body, assignee.Name
 		if assignee.Name != root.Assignee {
-			d.Job = forAnotherProfile(d.Job, assignee)
+			d.Job = root.jobFor(assignee, profiles.first(root.Assignee), d.Job)
 		}
 		for _, parent := range task.Parents {
 			d.Parents = append(d.Parents, ids[slices.Index(order, parent)])
@@ -207,11 +215,16 @@ func (s *Store) partsOf(ctx context.Context, p Policy, root Card, run queue.Run,
 	return &args, nil
 }
 
-// forAnotherProfile leaves out of a card's job what was chosen for its own assignee alone.
-func forAnotherProfile(job queue.Job, p profile.Profile) queue.Job {
-	job.Skills, job.Secrets = nil, nil
-	if p.Provider+p.Model != "" {
+// jobFor takes a job that was made for the card's assignee, and returns it for another profile. That has its own
+// model and toolsets, but where an agent has made the card, no toolset that the card lacks.
+func (c Card) jobFor(to, assignee profile.Profile, job queue.Job) queue.Job {
+	job.Skills, job.Secrets, job.Backend = nil, nil, cmp.Or(job.Backend, assignee.Backend)
+	if to.Provider+to.Model != "" {
 		job.Provider, job.Model = "", ""
+	}
+	reachesFurther := slices.ContainsFunc(to.Toolsets, func(name string) bool { return !slices.Contains(job.Toolsets, name) })
+	if len(to.Toolsets) > 0 && (c.Root == "" || !reachesFurther) {
+		job.Toolsets = to.Toolsets
 	}
 	return job
 }

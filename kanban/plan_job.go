@@ -50,7 +50,7 @@ func (s *Store) planJob(ctx context.Context, p Policy, b *cardContext) (queue.Jo
 	var lines []string
 	if b.Phase == PhaseDecompose {
 		system, model = decomposeInstructions, p.Decomposer
-		profiles, err := s.profiles.List(ctx)
+		profiles, err := s.rosterFor(ctx, b.Card)
 		if err != nil {
 			return queue.Job{}, err
 		}

@@ -26,7 +26,7 @@ func (r *testBoard) count() int {
 }
 
 func TestASpecifiedCardStartsAndKeepsItsFirstWords(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.policy.Specifier = Model{Model: "small"}
 		id := r.inTriage(Draft{Body: "make it fast"})
 		r.same(r.dispatch(), []string{})
@@ -41,7 +41,7 @@ func TestASpecifiedCardStartsAndKeepsItsFirstWords(t *testing.T) {
 }
 
 func TestADecomposedCardsPartsAreMadeOnceAndInheritItsTerms(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.setProfile(profile.Profile{Name: "builder", Options: queue.Options{Repo: appURL, Ref: "dev", CheckCommand: "make test"}})
 		r.setProfile(profile.Profile{Name: "critic", Description: "Reads code", Model: "careful"})
 		r.policy.Orchestrator = "critic"
@@ -77,7 +77,7 @@ func TestADecomposedCardsPartsAreMadeOnceAndInheritItsTerms(t *testing.T) {
 }
 
 func TestAPlanThatCannotBeUsedMakesNoCard(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		id := r.inTriage(Draft{})
 		for answer, reason := range map[string]string{
 			"I would rather not.": "no JSON object",
@@ -107,7 +107,7 @@ func TestAPlanThatCannotBeUsedMakesNoCard(t *testing.T) {
 }
 
 func TestAutoDecomposeTakesOnlyWhatAPersonPutInTriageAndOnlyOnce(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.policy = Policy{AutoDecompose: true, FailureLimit: 1, HoldParts: true}
 		r.inTriage(Draft{Quota: 1, Terms: Terms{Root: "run_1"}})
 		failing, id := r.inTriage(Draft{}), r.inTriage(Draft{})
@@ -120,7 +120,7 @@ func TestAutoDecomposeTakesOnlyWhatAPersonPutInTriageAndOnlyOnce(t *testing.T) {
 }
 
 func TestASwarmIsMadeWholeAndOnce(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		d := SwarmDraft{Goal: "Choose", Key: "k", Workers: []SwarmWorker{{Profile: "builder", Title: "A"}, {}}, Verifier: "builder", Synthesizer: "nobody"}
 		r.refused("unknown assignee")(r.CreateSwarm(r.ctx, d))
 		r.same(r.count(), 0)
@@ -138,5 +138,20 @@ func TestASwarmIsMadeWholeAndOnce(t *testing.T) {
 		r.expect(swarm.Synthesizer, Todo, swarm.Verifier)
 		r.contains(r.work(swarm.Verifier, completed("holds")).Prompt, `{"gate": "pass"}`)
 		r.contains(r.work(swarm.Synthesizer, completed("x")).Prompt, "holds", "found "+swarm.Workers[1])
+	})
+}
+
+func TestAPlanReachesNoOtherBackendAndGivesAnAgentsCardNoMoreTools(t *testing.T) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
+		r.setProfile(profile.Profile{Name: "admin", Backend: "local"})
+		r.setProfile(profile.Profile{Name: "builder", Toolsets: []string{"terminal"}})
+		for root, toolsets := range map[string]string{"": "[terminal]", "run_1": "[file]"} {
+			id := r.inTriage(Draft{Quota: 1, Terms: Terms{Root: root, Job: queue.Job{Backend: "docker", Toolsets: []string{"file"}}}})
+			r.ok(r.Decompose(r.ctx, id, "ann"))
+			r.work(id, answered(`{"tasks": [{"title": "a", "assignee": "admin"}, {"title": "b", "assignee": "builder"}]}`))
+			parts := r.show(id).Parts
+			r.same(r.show(parts[0]).Assignee, "default")
+			r.same(r.show(parts[1]).Job.Toolsets, toolsets)
+		}
 	})
 }

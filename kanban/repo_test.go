@@ -31,7 +31,7 @@ func notLanded(cause queue.Cause) queue.Outcome {
 }
 
 func TestACardBuildsOnItsParentsInTheSameRepositoryAndOnItself(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.setProfile(profile.Profile{Name: "builder", Options: queue.Options{Repo: appURL, Branch: "shared", PR: true}})
 		same := r.ok(r.Create(r.ctx, Draft{Title: "x", Terms: inRepo("https://FORGE.test/team/app", "", false)})).ID
 		other := r.ok(r.Create(r.ctx, Draft{Title: "x", Terms: inRepo("https://forge.test/team/docs", "", false)})).ID
@@ -58,7 +58,7 @@ func TestACardBuildsOnItsParentsInTheSameRepositoryAndOnItself(t *testing.T) {
 }
 
 func TestACardKeepsItsBundleUntilItIsRemoved(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.policy.Retention = time.Nanosecond
 		id := r.ok(r.Create(r.ctx, Draft{Title: "x", Terms: inRepo(appURL, "", false)})).ID
 		outcome := committing("1", completed("x"))
@@ -75,7 +75,7 @@ func TestACardKeepsItsBundleUntilItIsRemoved(t *testing.T) {
 }
 
 func TestOneCardAtATimeLandsOnARefWhateverItsBoard(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		var ids []string
 		for i, ref := range []string{"main", "main", "release", ""} {
 			ids = append(ids, r.ok(r.Create(r.ctx, Draft{Title: "x", Board: "b" + commitOf("1")[:i], Terms: inRepo(appURL, ref, true)})).ID)
@@ -103,7 +103,7 @@ func TestOneCardAtATimeLandsOnARefWhateverItsBoard(t *testing.T) {
 }
 
 func TestALandingThatFailsGoesBackOrBlocksByItsCause(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.policy.MaxReviewRounds = 2
 		id := r.ok(r.Create(r.ctx, Draft{Title: "x", Terms: inRepo(appURL, "main", true)})).ID
 		child := r.ok(r.Create(r.ctx, Draft{Title: "x", Parents: []string{id}, Terms: inRepo(appURL, "main", true)})).ID
@@ -127,7 +127,7 @@ func TestALandingThatFailsGoesBackOrBlocksByItsCause(t *testing.T) {
 }
 
 func TestTermsThatDoNotFitARepositoryAreRefused(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		both := inRepo(appURL, "", false)
 		both.Workspace = Workspace{Kind: Dir, Path: "/src"}
 		r.refused("two places")(r.Create(r.ctx, Draft{Title: "x", Terms: both}))

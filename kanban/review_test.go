@@ -62,7 +62,7 @@ func (r *testBoard) refused(reason string) func(any, error) {
 }
 
 func TestACardWithAReviewerIsDoneOnlyOnceItIsApproved(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.setProfile(profile.Profile{Name: "critic", Model: "careful"})
 		job := queue.Job{Model: "quick", Toolsets: []string{"file"}, Skills: []string{"go"}, MaxSteps: 7, Options: queue.Options{CheckCommand: "make test"}}
 		id := r.ok(r.Create(r.ctx, Draft{Title: "x", Assignee: "builder", Reviewer: "Critic", Terms: Terms{Job: job}})).ID
@@ -89,7 +89,7 @@ func TestACardWithAReviewerIsDoneOnlyOnceItIsApproved(t *testing.T) {
 }
 
 func TestACardThatIsSentBackTooOftenIsBlockedForAPerson(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.policy.MaxReviewRounds = 2
 		id := r.ok(r.Create(r.ctx, Draft{Title: "x", Reviewer: "builder"})).ID
 		for range 2 {
@@ -109,7 +109,7 @@ func TestACardThatIsSentBackTooOftenIsBlockedForAPerson(t *testing.T) {
 }
 
 func TestAReviewThatFailsOrBlocksStaysAReview(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		id := r.add("x")
 		r.work(id, forReview("look", "builder", "file"))
 		job := r.work(id, failed(queue.FaultModel))
@@ -124,7 +124,7 @@ func TestAReviewThatFailsOrBlocksStaysAReview(t *testing.T) {
 }
 
 func TestWithoutDispatchAPersonIsToldAndReviews(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.policy.HoldReviews = true
 		id := r.ok(r.Create(r.ctx, Draft{Title: "x", Reviewer: "builder", Terms: Terms{Deliver: []string{"ops"}}})).ID
 		r.work(id, completed("look"))
@@ -144,7 +144,7 @@ func TestWithoutDispatchAPersonIsToldAndReviews(t *testing.T) {
 }
 
 func TestAReviewCountsAgainstItsReviewersCap(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.policy.MaxPerProfile = 1
 		busy, id := r.ok(r.Create(r.ctx, Draft{Title: "x", Assignee: "builder"})).ID, r.add("y")
 		r.work(id, forReview("look", "builder"))
@@ -156,7 +156,7 @@ func TestAReviewCountsAgainstItsReviewersCap(t *testing.T) {
 }
 
 func TestTheChildrenOfAReopenedCardWaitForItAgain(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		id := r.add("x")
 		child := r.add("child", id)
 		r.refused("review or done can be reopened")(r.Reopen(r.ctx, id, ""))
@@ -170,7 +170,7 @@ func TestTheChildrenOfAReopenedCardWaitForItAgain(t *testing.T) {
 }
 
 func TestARunThatFailsItsCheckIsAFailureWhateverItsVerdict(t *testing.T) {
-	onBothStores(t, func(t *testing.T, r *testBoard) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		id, outcome := r.add("x"), completed("all good")
 		outcome.State, outcome.Fault, outcome.Cause, outcome.Error = queue.Failed, queue.FaultAgent, queue.CauseCheck, "2 tests fail"
 		r.work(id, outcome)

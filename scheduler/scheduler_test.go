@@ -81,6 +81,14 @@ func TestASchedulerStartsNothingUntilTheStoreIsMigrated(t *testing.T) {
 	}
 	testenv.Must(jobs.Create(ctx, cron.Spec{Prompt: "p", Schedule: "every 1h"}))(t)
 	card := testenv.Must(cards.Create(ctx, kanban.Draft{Title: "card"}))(t)
+	_, reviewerErr := cards.Create(ctx, kanban.Draft{Title: "card", Reviewer: "default"})
+	_, reviewErr := cards.RequestReview(ctx, card.ID, kanban.ReviewRequest{})
+	_, planErr := cards.Decompose(ctx, card.ID, "ann")
+	for _, err := range []error{reviewerErr, reviewErr, planErr} {
+		if !errors.Is(err, queue.ErrNotMigrated) {
+			t.Errorf("a review or a plan, which the first release's scheduler would mishandle, gave %v", err)
+		}
+	}
 
 	start(t, store, Config{}).Shutdown(ctx)
 	start(t, store, Config{})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -51,9 +52,13 @@ func (k *kanbanCLI) swarmCommand() *cobra.Command {
 
 func (k *kanbanCLI) swarm(ctx context.Context, f *cardFlags, in client.SwarmRequest) (err error) {
 	var card client.CardRequest
+	// Each card has a profile that is named, which counts for more than the settings.
+	given := f.job.given.Profile
+	f.job.given.Profile = cmp.Or(given, in.Verifier)
 	if card.Choices, err = k.loadChoices(&f.job, queue.SourceKanban); err != nil {
 		return err
 	}
+	card.Profile = given
 	if in.Goal, err = k.textOrInput(ctx, in.Goal); err != nil {
 		return err
 	}
