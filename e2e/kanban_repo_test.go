@@ -49,7 +49,7 @@ func completeAfter(req modeltest.Request, command string) modeltest.Response {
 }
 
 // workOnFiveCards plays the decomposer, the implementers and the reviewer.
-func workOnFiveCards() modeltest.Handler {
+func workOnFiveCards(hostIsLost chan struct{}) modeltest.Handler {
 	begun := map[string]chan struct{}{"a": make(chan struct{}), "b": make(chan struct{})}
 	begin := map[string]func(){"a": sync.OnceFunc(func() { close(begun["a"]) }), "b": sync.OnceFunc(func() { close(begun["b"]) })}
 	return func(ctx context.Context, req modeltest.Request) modeltest.Response {
@@ -62,8 +62,9 @@ func workOnFiveCards() modeltest.Handler {
 			return reviewFor(req, strings.Replace(name, "e", "cd", 1))
 		case name == "a" || name == "b":
 			// Each waits until the other has its clone, so that the second to land meets a conflict.
+			// They also wait for the loss, which could otherwise take an edit that the conflict needs.
 			begin[name]()
-			for _, other := range begun {
+			for _, other := range []chan struct{}{begun["a"], begun["b"], hostIsLost} {
 				select {
 				case <-other:
 				case <-ctx.Done():
@@ -110,7 +111,8 @@ func (f *fleet) awaitDone(id string) kanban.Detail {
 
 func TestAGoalIsDecomposedReviewedAndMergedOnThreeHostsOfWhichOneIsLost(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, workOnFiveCards())
+	hostIsLost := make(chan struct{})
+	f := newFleet(t, workOnFiveCards(hostIsLost))
 	forge := giteatest.Start(t)
 	f.home = f.with(forge.Env()...)
 	repo := forge.Create("app", map[string]string{"list.txt": "first\n", "test.sh": appTests})
@@ -134,6 +136,7 @@ func TestAGoalIsDecomposedReviewedAndMergedOnThreeHostsOfWhichOneIsLost(t *testi
 	workers[lost].kill()
 	// The worker's last commands may still write there, which would make a removal fail.
 	testenv.NoError(t, os.Rename(hosts[lost].dir, hosts[lost].dir+".lost"))
+	close(hostIsLost)
 	f.awaitDone(goal)
 
 	if run := f.ended(d.RunID); run.Takeovers == 0 || strings.HasPrefix(run.Worker, lost+"-") {
