@@ -25,9 +25,10 @@ type URL struct {
 
 var (
 	// scpForm is git's short form for SSH, as in git@example.com:team/app.git.
-	scpForm     = regexp.MustCompile(`^([^/:]+):([^:].*|)$`)
-	hostPattern = regexp.MustCompile(`^(\w[\w.-]*|\[[0-9a-f:.]+\])(:\d+)?$`)
-	userPattern = regexp.MustCompile(`^\w[\w.-]*$`)
+	scpForm       = regexp.MustCompile(`^([^/:]+):([^:].*|)$`)
+	transportForm = regexp.MustCompile(`^[\w+.-]*::`)
+	hostPattern   = regexp.MustCompile(`^(\w[\w.-]*|\[[0-9a-f:.]+\])(:\d+)?$`)
+	userPattern   = regexp.MustCompile(`^\w[\w.-]*$`)
 	// These characters would make git and drover read an address differently.
 	unclear     = regexp.MustCompile(`[%?#\\[:cntrl:]]`)
 	defaultPort = map[string]string{"https": ":443", "http": ":80", "ssh": ":22"}
@@ -50,7 +51,7 @@ func ParsePrefix(text string) (URL, error) {
 		return URL{}, fmt.Errorf("the repository's URL is over %d bytes: %s", maxURLBytes, forms)
 	case strings.HasPrefix(text, "-"):
 		return URL{}, errors.New("the repository's URL begins with a dash, which git would read as an option: " + forms)
-	case strings.Contains(strings.Split(text, "/")[0], "::") && !strings.Contains(text, "["):
+	case transportForm.MatchString(text):
 		return URL{}, errors.New("the repository's URL names a transport such as ext::, which runs a program: " + forms)
 	case unclear.MatchString(text):
 		return URL{}, errors.New(`the repository's URL has a %, ?, #, \ or control character: give it without`)
@@ -66,7 +67,7 @@ func ParsePrefix(text string) (URL, error) {
 	u := URL{
 		Scheme: parsed.Scheme,
 		Host:   strings.TrimSuffix(strings.ToLower(parsed.Host), defaultPort[parsed.Scheme]),
-		Path:   strings.TrimSuffix(strings.Trim(parsed.Path, "/"), ".git"),
+		Path:   strings.TrimSuffix(strings.TrimSuffix(strings.Trim(parsed.Path, "/"), ".git"), "/"),
 	}
 	_, hasPassword := parsed.User.Password()
 	switch {
