@@ -1,7 +1,8 @@
 version: "2"
 
 run:
-  timeout: 20m
+  # In CI the linter gets only the time that the tests leave idle.
+  timeout: 60m
 
 linters:
   default: standard

@@ -55,6 +55,7 @@ func TestDoctorNamesEachFaultWithItsFix(t *testing.T) {
 		t.Errorf("the doctor left %v and %v", f.processes(), account.Billable())
 	}
 	f.with("TERMINAL_BACKEND=daytona").expectFindings(1, "failed daytona: the credentials of an account")
+	f.with("DROVER_REPOS_CREDENTIALS_OWN_PREFIX=git@example.com:team", "DROVER_REPOS_CREDENTIALS_OWN_SSH_KEY=/no/key").expectFindings(1, "failed repos: /no/key")
 	f.redis.Kill()
 	f.write(filepath.Join(f.root, ".bashrc"), "case $- in *i*) ;; *) return ;; esac\necho Welcome\n")
 	f.with(account.Env()...).expectFindings(1, "failed redis: cannot reach", "ok vercel_sandbox: ready", "ok shell: no start-up file")

@@ -9,8 +9,12 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/model/modeltest"
-	"github.com/drover-fleet/drover/internal/testenv"
+	"github.com/drover-fleet/drover/internal/testenv/daytonatest"
 	"github.com/drover-fleet/drover/internal/testenv/giteatest"
+	"github.com/drover-fleet/drover/internal/testenv/modaltest"
+	"github.com/drover-fleet/drover/internal/testenv/siftest"
+	"github.com/drover-fleet/drover/internal/testenv/sshtest"
+	"github.com/drover-fleet/drover/internal/testenv/verceltest"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/scheduler/cron"
 )
@@ -89,6 +93,30 @@ func TestAContainerWithNoGitAndNoNetworkWorksOnARepository(t *testing.T) {
 		"create mode 100644 a new.txt\n mode change 100755 => 100644 bin/tool\n delete mode 100644 old.txt")
 }
 
+func TestARepositoryWorksOnEveryOtherBackend(t *testing.T) {
+	t.Parallel()
+	forge := giteatest.Start(t)
+	for backend, settings := range map[string]func(*testing.T) []string{
+		"ssh":            func(t *testing.T) []string { return sshtest.Start(t).Env() },
+		"singularity":    func(t *testing.T) []string { return []string{"TERMINAL_SINGULARITY_IMAGE=" + siftest.Build(t)} },
+		"modal":          func(t *testing.T) []string { return modaltest.Start(t).Env() },
+		"daytona":        func(t *testing.T) []string { return daytonatest.Start(t).Env() },
+		"vercel_sandbox": func(t *testing.T) []string { return verceltest.Start(t).Env() },
+	} {
+		repo := forge.Create(backend, map[string]string{"old.txt": "old\n"})
+		var run queue.Run
+		t.Run(backend, func(t *testing.T) {
+			h := newFleet(t, inClone).with(append(settings(t), forge.Env()...)...)
+			defer h.worker().stop()
+			run = h.finish("--backend", backend, "--repo", repo.URL, "--push", "--check", "test -f new.txt", "Rename\nmv old.txt new.txt")
+			expectEnding(t, run, "", "Done")
+		})
+		if run.ID != "" {
+			wantEqual(t, "the change on "+backend, repo.Fetched("diff", "--name-status", "main", "origin/"+run.Branch), "R100\told.txt\tnew.txt")
+		}
+	}
+}
+
 func TestARunWithNoChangePushesNothingAndSaysSo(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, inClone)
@@ -116,11 +144,13 @@ func TestARunStartsAtItsRefOrGoesOnWithItsBranch(t *testing.T) {
 		expectEnding(t, f.finish("--repo", repo.URL, "--ref", ref, "Look\ngit rev-parse HEAD"), "", first)
 	}
 
-	job := ask[cron.Job](f.home, "cron", "create", "@yearly", "Count\necho x >> count", "--repo", repo.URL, "--ref", "release", "--branch", "nightly", "--pr")
-	for range 2 {
-		expectEnding(t, f.ended(ask[queue.Run](f.home, "cron", "run", job.ID).ID), "", "Done")
-		testenv.Eventually(t, "the cron job is idle", func() bool { return !strings.Contains(f.ok("cron", "show", job.ID), "running") })
+	f.ok("profile", "create", "app", "--repo", repo.URL, "--ref", "release")
+	job := ask[cron.Job](f.home, "cron", "create", "@yearly", "Count\necho x >> count", "--profile", "app", "--branch", "nightly", "--pr")
+	// The second waits for the first, and so starts from its commit.
+	for _, run := range []queue.Run{ask[queue.Run](f.home, "cron", "run", job.ID), ask[queue.Run](f.home, "cron", "run", job.ID)} {
+		expectEnding(t, f.ended(run.ID), "", "Done")
 	}
+	expectEnding(t, f.finish("--profile", "app", "--workspace", "own", "Look\nls -A | wc -l"), "", `"output":"0"`)
 	wantEqual(t, "the count", repo.Fetched("show", "origin/nightly:count"), "x\nx")
 	if pulls := repo.Pulls(); len(pulls) != 1 || pulls[0].Base.Ref != "release" {
 		t.Errorf("Gitea has %+v", pulls)
@@ -130,7 +160,7 @@ func TestARunStartsAtItsRefOrGoesOnWithItsBranch(t *testing.T) {
 func TestAForkHasTheCloneButNeitherItsBranchNorItsPush(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, func(ctx context.Context, req modeltest.Request) modeltest.Response {
-		if req.Last().Text == "Once more" {
+		if req.Step == 3 {
 			return shell("echo two >> count")
 		}
 		return inClone(ctx, req)
@@ -161,7 +191,7 @@ func TestBadRepositoryInputIsRefusedBeforeAModelIsPaid(t *testing.T) {
 		"not a valid branch":  {"--repo", repo.URL, "--branch", "a..b"},
 		"add --repo":          {"--pr"},
 		"clone of its own":    {"--repo", repo.URL, "--cwd", f.work},
-		"or --workspace":      {"--repo", repo.URL, "--workspace", "w"},
+		"drop --workspace":    {"--repo", repo.URL, "--workspace", "w"},
 		"or an absolute path": {"--repo", "app"},
 	} {
 		f.run(append([]string{"run", "go"}, flags...)...).refused(said)

@@ -145,3 +145,17 @@ func TestWorkThatIsTooLargeForACheckpointIsStillPushed(t *testing.T) {
 	wantIn(t, run.Warning, "checkpoint failed")
 	wantEqual(t, "the result", repo.Fetched("show", "origin/"+run.Branch+":result"), "built")
 }
+
+func TestFilesThatAreNoCloneAreNeverCommitted(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, inClone)
+	_, repo := f.withGitea()
+	f.worker()
+	f.ok("profile", "create", "app")
+	run := f.finish("--profile", "app", "--max-steps", "1", "Write\necho a > a\necho b > b")
+	f.ok("profile", "set", "app", "--repo", repo.URL, "--push")
+	f.ok("runs", "retry", run.ID, "--max-steps", "9")
+	expectEnding(t, f.ended(run.ID), queue.FaultInfrastructure, "no clone of the repository")
+	f.ok("runs", "retry", run.ID, "--from-start")
+	wantEqual(t, "the change", repo.Fetched("diff", "--name-status", "main", f.ended(run.ID).Commit), "A\ta\nA\tb")
+}

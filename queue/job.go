@@ -67,7 +67,7 @@ type Job struct {
 	Image   string `json:"image,omitempty"`
 	Cwd     string `json:"cwd,omitempty"`
 	// Workspace names files that persist from run to run. Runs that name the
-	// same one take turns.
+	// same one take turns. A run with a Repo has its clone instead, and only takes its turn.
 	Workspace string    `json:"workspace,omitempty"`
 	Resources Resources `json:"resources,omitzero"`
 	// WritableRoot asks for the image as it would run anywhere: a root that can be

@@ -64,13 +64,13 @@ func (o Options) CheckRepo() error {
 // UsesRepo reports whether any choice about a repository is made.
 func (o Options) UsesRepo() bool { return o.Repo+o.Ref+o.Branch != "" || o.Push || o.PR }
 
-// CheckRepoUse refuses choices about a repository that contradict the others, or a named workspace. They must be all that a job has.
-func (c Choices) CheckRepoUse(workspace string) error {
+// CheckRepoUse refuses choices about a repository that contradict the others. They must be all that a job has.
+func (c Choices) CheckRepoUse() error {
 	switch {
 	case c.Repo == "" && c.UsesRepo():
 		return errors.New("--ref, --branch, --push and --pr need a repository: add --repo")
-	case c.Repo != "" && c.Cwd+workspace != "":
-		return errors.New("a run with --repo works in a clone of its own: drop --cwd, terminal.cwd or --workspace")
+	case c.Repo != "" && c.Cwd != "":
+		return errors.New("a run with --repo works in a clone of its own: drop --cwd or terminal.cwd")
 	}
 	return nil
 }
@@ -82,7 +82,7 @@ func (j Job) checkCommits() error {
 		}
 	}
 	if j.Repo != "" {
-		return cmp.Or(j.CheckRepo(), j.Choices().CheckRepoUse(j.Workspace))
+		return cmp.Or(j.CheckRepo(), j.Choices().CheckRepoUse())
 	}
 	return j.CheckRepo()
 }

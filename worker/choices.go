@@ -63,7 +63,9 @@ func (cfg *Config) complete(job queue.Job, p profile.Profile) queue.Job {
 		ofProfile.Options = queue.Options{Reasoning: p.Reasoning, Temperature: p.Temperature, TopP: p.TopP, ModelSeed: p.ModelSeed, Patience: p.Patience}
 	}
 	// A job that has a place of its own, or that cannot work in a clone, takes no repository from its profile.
-	if job.Repo == "" && (job.Cwd+job.Workspace != "" || job.Attended || job.Source == queue.SourceBatch) {
+	// The workspace that every cron job gets is no choice of a place.
+	hasPlace := job.Cwd != "" || job.Workspace != "" && job.Source != queue.SourceCron
+	if job.Repo == "" && (hasPlace || job.Attended || job.Source == queue.SourceBatch) {
 		ofProfile.Repo, ofProfile.Ref, ofProfile.Branch, ofProfile.Push, ofProfile.PR = "", "", "", false, false
 	}
 	if job.Workspace != "" || job.FreshFolder || job.Repo+ofProfile.Repo != "" {

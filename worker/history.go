@@ -55,10 +55,10 @@ func (h *history) apply(e transcript.Event) {
 			}
 		}
 	case transcript.KindRestart:
-		*h = history{retries: h.retries, restarts: h.restarts + 1, suspicions: h.suspicions, repo: repoLog{PullRequest: h.repo.PullRequest}}
+		*h = history{retries: h.retries, restarts: h.restarts + 1, suspicions: h.suspicions, repo: repoLog{URL: h.repo.URL, PullRequest: h.repo.PullRequest}}
 	case transcript.KindFork:
 		// The sandbox in the copied events is the other run's.
-		*h = history{dir: h.dir, stages: h.stages, opened: h.opened, forked: h.opened, repo: repoLog{Start: h.repo.Start}}
+		*h = history{dir: h.dir, stages: h.stages, opened: h.opened, forked: h.opened, repo: repoLog{URL: h.repo.URL, Start: h.repo.Start}}
 		delete(h.stages, checkStage)
 		delete(h.stages, commandStage)
 	case transcript.KindSandbox:

@@ -35,13 +35,14 @@ func (s *sandbox) replace(ctx context.Context, record func(transcript.Event)) er
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.connect(ctx, func() {
+	s.openErr = s.connect(ctx, func() {
 		if s.files != nil {
 			s.lastLoss = a.restoreNotice(state, s.session.Info().WorkDir)
 			s.lastLoss.Dir = a.worker.redactor.String(s.dir)
 		}
 		tell()
 	})
+	return s.openErr
 }
 
 func (a *attempt) lossWithoutFiles(state fileLog) string {

@@ -19,6 +19,7 @@ import (
 
 // repoLog is what the journal says of a run's repository. Each event sets some of its fields.
 type repoLog struct {
+	URL   string      `json:"url,omitempty"`
 	Start *repo.Start `json:"start,omitempty"`
 	// Notes are for the agent's first message.
 	Notes string `json:"notes,omitempty"`
@@ -34,7 +35,9 @@ type repoLog struct {
 func (l *repoLog) apply(e transcript.Event) {
 	var news repoLog
 	_ = json.Unmarshal(e.Repo, &news) // An event that only keeps blobs has none.
-	fields.Fill(&news, *l)
+	if news.URL == "" || news.URL == l.URL {
+		fields.Fill(&news, *l)
+	}
 	*l = news
 }
 
@@ -48,7 +51,7 @@ func (a *attempt) recordRepo(news repoLog, text string, blobs ...string) error {
 
 // openRepo finds the mirror of the job's repository, if it has one. It calls no forge.
 func (a *attempt) openRepo() (err error) {
-	if err := a.job.Choices().CheckRepoUse(a.job.Workspace); err != nil || a.job.Repo == "" {
+	if err := a.job.Choices().CheckRepoUse(); err != nil || a.job.Repo == "" {
 		return err
 	}
 	a.resolved.mirror, err = a.worker.mirrors.Open(a.job.Repo)
@@ -62,7 +65,10 @@ func (a *attempt) branch() string { return cmp.Or(a.job.Branch, repo.BranchPrefi
 
 // runInRepo is runJob, between the start of the clone and the push. The job's time limit does not end a push.
 func (a *attempt) runInRepo(ctx, timed context.Context) (queue.Outcome, error) {
-	switch {
+	switch log := a.history.repo; {
+	// To commit these files to that repository would delete all of its own.
+	case log.Start != nil && log.URL != a.job.Repo, log.Start == nil && a.history.opened && a.job.Repo != "":
+		return queue.Outcome{}, errors.New("the run's files are no clone of the repository that its job or profile names now: 'drover runs retry --from-start' starts it over")
 	case a.job.Repo == "":
 		return a.runJob(ctx, timed)
 	case a.job.RepoRole == queue.RoleLand:
@@ -105,7 +111,7 @@ func (a *attempt) beginRepo(ctx context.Context) error {
 	if len(start.Conflicts) > 0 {
 		text += ", with conflicts in " + listSome(start.Conflicts)
 	}
-	return a.recordRepo(repoLog{Start: &start, Notes: a.worker.redactor.String(notes)}, text, start.Bundle)
+	return a.recordRepo(repoLog{URL: job.Repo, Start: &start, Notes: a.worker.redactor.String(notes)}, text, start.Bundle)
 }
 
 // fillWithClone gives a run's first sandbox its clone. The caller has locked mu.

@@ -70,7 +70,7 @@ func (a *attempt) findWork(ctx context.Context, work *repo.Work) (remove func(),
 	if err := a.awaitCheckpoint(ctx); err != nil {
 		return remove, err
 	}
-	session, _ := a.sandbox.current()
+	session := a.sandbox.filled()
 	switch state := a.fileState(); {
 	case state.last == nil && session == nil:
 		return remove, nil
@@ -110,7 +110,7 @@ func (b privateBlobs) Put(ctx context.Context, content io.Reader) (string, error
 // addChanges puts what became of the run's work in its outcome. A run that has failed keeps its commits too, if it can.
 func (a *attempt) addChanges(outcome *queue.Outcome) {
 	log := &a.history.repo
-	if log.Start == nil || a.resolved.mirror == nil || a.history.outcome != nil {
+	if log.Start == nil || log.URL != a.job.Repo || a.resolved.mirror == nil || a.history.outcome != nil {
 		return
 	}
 	if !a.triedCommit && a.job.RepoRole == "" {

@@ -45,6 +45,10 @@ func (a *attempt) resolveJob(ctx context.Context) error {
 		return err
 	}
 	a.resolved.profile = p.Choices()
+	if a.job.Repo != "" {
+		// The run has waited for its turn in the workspace, and needs no more of it.
+		a.job.Workspace, a.lease.Workspace = "", ""
+	}
 	if a.job.Timezone != "" {
 		a.zone, err = time.LoadLocation(a.job.Timezone)
 		if err != nil {

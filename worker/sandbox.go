@@ -142,6 +142,16 @@ func (s *sandbox) current() (*backends.Session, string) {
 	return s.session, s.dir
 }
 
+// filled returns the session, unless none is open or it got only some of its files.
+func (s *sandbox) filled() *backends.Session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.openErr != nil {
+		return nil
+	}
+	return s.session
+}
+
 // inheritDir moves a new agent's shell to its parent's directory.
 func (s *sandbox) inheritDir(ctx context.Context, name, parent string) error {
 	session, dir := s.current()

@@ -61,7 +61,7 @@ func Examine(ctx context.Context) []Finding {
 	checks := slices.Concat(
 		[]check{{"settings", d.checkSettings}, {"redis", d.checkStore}, {"server", d.checkServer}, {"model", d.checkModelAnswers}, {"fallback", d.checkFallbacks}},
 		d.backendChecks(),
-		[]check{{"shell", d.checkStartupFiles}},
+		[]check{{"shell", d.checkStartupFiles}, {"repos", d.checkRepos}},
 	)
 	results := make([][]Finding, len(checks))
 	var running sync.WaitGroup

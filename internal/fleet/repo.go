@@ -21,7 +21,7 @@ func (l *Local) checkRepo(source queue.Source, given, own, profile queue.Choices
 	if own.Cwd == "" {
 		own = own.Or(profile)
 	}
-	if err := own.CheckRepoUse(""); err != nil {
+	if err := own.CheckRepoUse(); err != nil {
 		return invalidf("%w", err)
 	}
 	if url, err := gitname.ParseURL(given.Repo); err == nil && l.cfg.OwnStore && l.cfg.PermitRepo != nil {

@@ -46,6 +46,9 @@ func (l *Local) prepare(ctx context.Context, in client.RunRequest, given queue.C
 	if err := p.Job.Validate(); err != nil {
 		return p, err
 	}
+	if in.Repo != "" && in.Workspace != "" {
+		return p, invalidf("a run with --repo works in a clone of its own: drop --workspace, and use --branch to go on from run to run")
+	}
 	if err := l.CheckChoices(ctx, source, given, p.Job.Choices()); err != nil {
 		return p, err
 	}

@@ -100,6 +100,9 @@ func (s scratch) commitWork(ctx context.Context, w Work) (commit, warning string
 	if err != nil {
 		return "", "", err
 	}
+	if err := s.refuseMarkers(ctx, tree, w.Conflicts); err != nil {
+		return "", "", err
+	}
 	// Commits that add up to nothing are no change.
 	if len(w.Unmerged) == 0 && w.Earlier.ID == "" && s.hasTree(ctx, w.Head, tree) {
 		return w.Head, "", nil

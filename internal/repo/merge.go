@@ -56,6 +56,20 @@ func (s scratch) mergeAll(ctx context.Context, start *Start, tips []queue.Commit
 	return clip.Bytes(strings.TrimSpace(notes), maxConflictNotes, "…"), nil
 }
 
+var errMarkers = errors.New("conflict markers are left")
+
+// refuseMarkers keeps a merge from counting as made, since a run that builds on it would not be told of the conflicts.
+func (s scratch) refuseMarkers(ctx context.Context, tree string, conflicts []string) error {
+	if len(conflicts) == 0 {
+		return nil
+	}
+	found, err := s.with("GIT_LITERAL_PATHSPECS=1").asks(ctx, append([]string{"grep", "--quiet", "-e", ConflictMarker, tree, "--"}, conflicts...)...)
+	if found {
+		return errMarkers
+	}
+	return err
+}
+
 type merged struct {
 	commit    string
 	conflicts []string

@@ -149,7 +149,7 @@ func TestTheFilesAreCommittedWhateverTheAgentDidToItsRepository(t *testing.T) {
 		"git add .; git commit -qm Mine; rm -f .git/objects/$(git rev-parse HEAD:new | sed 's,..,&/,')": true,
 		"git add .; git commit -qm Mine; mv .git elsewhere.log; echo 'gitdir: elsewhere.log' > .git":    true,
 	} {
-		r := p.run(Plan{}, "echo new > new; echo changed > tracked.log; "+script)
+		r := p.run(Plan{}, "echo $$ > new; echo changed > tracked.log; "+script)
 		p.expect(r, "git diff --name-only main $C; git rev-list --count $C; git fsck --strict --no-dangling", "new\ntracked.log\n2")
 		if (r.warning != "") != warned {
 			t.Errorf("%s gives the warning %q", script, r.warning)

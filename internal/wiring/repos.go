@@ -10,7 +10,8 @@ import (
 	"github.com/drover-fleet/drover/worker"
 )
 
-func (w *Wiring) repos() worker.Repos {
+// Repos returns what a worker needs in order to use git repositories.
+func (w *Wiring) Repos() worker.Repos {
 	set := w.settings.Repos
 	repos := worker.Repos{
 		Dir: filepath.Join(w.settings.Home, "repos"), Allow: set.Allow, AuthorName: set.AuthorName, AuthorEmail: set.AuthorEmail, Env: w.settings.CommandEnv(),
@@ -24,5 +25,5 @@ func (w *Wiring) repos() worker.Repos {
 // permitRepo refuses a repository that a worker with these settings would refuse.
 func (w *Wiring) permitRepo(url gitname.URL) error {
 	allowed := w.settings.Worker.Backends
-	return w.repos().Permit(url, len(allowed) == 0 || slices.Contains(allowed, fleet.LocalBackend))
+	return w.Repos().Permit(url, len(allowed) == 0 || slices.Contains(allowed, fleet.LocalBackend))
 }

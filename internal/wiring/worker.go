@@ -42,7 +42,7 @@ func (w *Wiring) WorkerConfig(s *Store, serves queue.ConsumerConfig) (none worke
 		Tools:          registry,
 		LoopGuard:      loopGuard(set.Guardrails),
 		SourceToolsets: w.platformToolsets(registry),
-		Repos:          w.repos(),
+		Repos:          w.Repos(),
 		Secrets:        set.Secrets(),
 		ShowKeys:       !set.Security.RedactSecrets,
 		Defaults:       w.defaultChoices(),

@@ -92,6 +92,8 @@ function runFacts(run) {
   const page = run.source_id && SOURCE_PAGES[run.source];
   return facts([
     ["Source", [run.source, " ", page && h("a", { href: page + encodeURIComponent(run.source_id) }, run.source_id)]],
+    ["Commit", run.commit && `${run.commit.slice(0, 12)} on ${run.branch}${run.pushed ? "" : ", not pushed"}`],
+    ["Pull request", /^https?:\/\//.test(run.pull_request ?? "") && h("a", { href: run.pull_request, rel: "noreferrer" }, run.pull_request)],
     ["Queue", run.queue],
     ["Worker", run.worker],
     ["Attempts", run.attempts > 1 && `${run.attempts}, with ${count(run.takeovers, "takeover")}`],

@@ -9,6 +9,7 @@
  * @typedef {{id: string, state: string, source: string, source_id: string, queue: string, worker: string, waiting?: string,
  *   output: string, error: string, warning?: string, attempts: number, takeovers: number, retries: number, usage: Usage,
  *   created_at: string, started_at: string | null, finished_at: string | null,
+ *   commit?: string, branch?: string, pushed?: boolean, pull_request?: string,
  *   job: Choices & {prompt: string, attended?: boolean}}} Run
  *
  * @typedef {{id: string, name: string, args: string}} ToolCall
