@@ -7,16 +7,11 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/model/modeltest"
-	"github.com/drover-fleet/drover/internal/testenv"
 	"github.com/drover-fleet/drover/queue"
 )
 
 func commitsOf(run queue.Run, own bool) queue.Commits {
 	return queue.Commits{Name: run.ID, Commit: run.Commit, Bundle: run.Bundle, Own: own}
-}
-
-func (f *fleet) submit(job queue.Job) string {
-	return testenv.Must(f.store.Submit(f.t.Context(), job))(f.t).ID
 }
 
 func TestAnAgentIsSentBackToTheConflictMarkersThatItLeft(t *testing.T) {

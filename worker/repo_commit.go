@@ -44,9 +44,13 @@ func (a *attempt) commit(ctx context.Context, toPush bool) error {
 		return a.stageError(ctx, "commit", err)
 	}
 	commit, warning, err := a.resolved.mirror.Collect(ctx, work)
-	if errors.Is(err, repo.ErrSecret) {
+	switch {
+	case errors.Is(err, repo.ErrMarkers) && !toPush:
+		a.journal.warn("its work was not committed, since " + err.Error())
+		return nil
+	case errors.Is(err, repo.ErrSecret):
 		return fmt.Errorf("%w, so they are neither kept nor pushed: 'drover runs fork %s' with a prompt can take it out of the files and the history", err, a.lease.Run.ID)
-	} else if err != nil {
+	case err != nil:
 		return a.blameRepo(ctx, err)
 	}
 	if warning != "" {
@@ -75,7 +79,7 @@ func (a *attempt) findWork(ctx context.Context, work *repo.Work) (remove func(),
 	case state.last == nil && session == nil:
 		return remove, nil
 	case state.last != nil && (session == nil || len(state.since)+len(state.last.LeftOut) == 0):
-		if !slices.Equal(state.last.Layers, a.sandbox.cloned) || work.Earlier.ID != "" {
+		if !slices.Equal(state.last.Layers, a.sandbox.cloned) {
 			work.Store, work.Layers, work.Unread = a.worker.checkpoints, state.last.Layers, state.last.LeftOut
 		}
 		return remove, nil

@@ -28,6 +28,7 @@ func TestFilesThatAreSentInAreListedDownloadedAndForked(t *testing.T) {
 		f.same(testenv.Must(entries.Next())(f).Name, "run.sh")
 		f.same(testenv.Must(io.ReadAll(entries))(f), sent[0].Content)
 		f.refused(client.CodeInvalid, "step")(f.RunDiff(f.ctx, id, client.StepQuery{Step: 2}, io.Discard))
+		f.refused(client.CodeRunNotEnded, "when it ends")(f.RunBundle(f.ctx, id, io.Discard))
 
 		again := client.ForkRequest{RunRequest: client.RunRequest{Prompt: "again", Choices: queue.Choices{Queue: "later"}}}
 		fork := testenv.Must(f.ForkRun(f.ctx, id, again))(f)

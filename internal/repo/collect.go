@@ -40,15 +40,18 @@ type Commit struct {
 
 // Collect commits what is not committed yet, and stores the commits. warning says why those of the agent were replaced, if they were.
 func (m *Mirror) Collect(ctx context.Context, w Work) (c Commit, warning string, err error) {
-	if len(w.Layers) == 0 && w.Head == w.Base {
+	if len(w.Layers) == 0 && w.Files == w.Base && w.Earlier.ID == "" {
 		return Commit{ID: w.Head}, "", nil
 	}
 	err = m.inScratch(ctx, w.Base, []string{w.Bundle, w.Earlier.Bundle}, func(s scratch) (err error) {
-		c.ID = w.Head
-		if len(w.Layers) > 0 {
-			if c.ID, warning, err = s.commitWork(ctx, w); err != nil {
-				return err
-			}
+		left, err := s.read(ctx, w)
+		if err != nil {
+			return err
+		}
+		warning = left.warning
+		c.ID, err = s.commitRest(ctx, w, left)
+		if err != nil {
+			return err
 		}
 		if err := s.refuseSecrets(ctx, c.ID, w.Start); err != nil {
 			return err
@@ -78,44 +81,53 @@ func placeInScratch(e checkpoint.Entry) string {
 	return ""
 }
 
-func (s scratch) commitWork(ctx context.Context, w Work) (commit, warning string, err error) {
+// leftBehind is the agent's last commit, and the tree of its files.
+type leftBehind struct{ head, tree, warning string }
+
+func (s scratch) read(ctx context.Context, w Work) (left leftBehind, err error) {
+	if len(w.Layers) == 0 {
+		left.head = w.Head
+		left.tree, err = s.output(ctx, "rev-parse", w.Files+"^{tree}")
+		return left, err
+	}
 	if err := os.Mkdir(filepath.Join(s.root, "files"), 0o700); err != nil {
-		return "", "", err
+		return left, err
 	}
 	if err := w.Store.Extract(ctx, w.Layers, s.root, placeInScratch); err != nil {
-		return "", "", fmt.Errorf("%w: %w", ErrBlobs, err)
+		return left, fmt.Errorf("%w: %w", ErrBlobs, err)
 	}
-	head, err := s.takeAgentsCommits(ctx, w.Head)
+	left.head, err = s.takeAgentsCommits(ctx, w.Head)
 	if errors.Is(err, errUnusable) {
-		head, warning = w.Head, "the agent's own commits were replaced by one commit of its files, since "+err.Error()
+		left.head, left.warning = w.Head, "the agent's own commits were replaced by one commit of its files, since "+err.Error()
 	} else if err != nil {
-		return "", "", err
+		return left, err
 	}
-	// The files of that commit count as tracked, whatever is ignored.
-	tracked := head
-	if head == w.Head {
+	// The files of this commit count as tracked, whatever is ignored.
+	tracked := left.head
+	if left.head == w.Head {
 		tracked = w.Files
 	}
-	tree, err := s.treeOfFiles(ctx, tracked, w.Unread)
-	if err != nil {
-		return "", "", err
-	}
-	if err := s.refuseMarkers(ctx, tree, w.Conflicts); err != nil {
-		return "", "", err
+	left.tree, err = s.treeOfFiles(ctx, tracked, w.Unread)
+	return left, err
+}
+
+// commitRest returns a commit that has the files, and descends from all that the run must keep. It makes one only if there is none.
+func (s scratch) commitRest(ctx context.Context, w Work, left leftBehind) (string, error) {
+	if err := s.refuseMarkers(ctx, left.tree, w.Conflicts); err != nil {
+		return "", err
 	}
 	// Commits that add up to nothing are no change.
-	if len(w.Unmerged) == 0 && w.Earlier.ID == "" && s.hasTree(ctx, w.Head, tree) {
-		return w.Head, "", nil
+	if len(w.Unmerged) == 0 && w.Earlier.ID == "" && s.hasTree(ctx, w.Head, left.tree) {
+		return w.Head, nil
 	}
-	parents, err := s.independent(ctx, slices.Concat([]string{head}, w.Unmerged, strings.Fields(w.Earlier.ID)))
+	parents, err := s.independent(ctx, slices.Concat([]string{left.head}, w.Unmerged, strings.Fields(w.Earlier.ID)))
 	if err != nil {
-		return "", "", err
+		return "", err
 	}
-	if len(parents) == 1 && s.hasTree(ctx, parents[0], tree) {
-		return parents[0], warning, nil
+	if len(parents) == 1 && s.hasTree(ctx, parents[0], left.tree) {
+		return parents[0], nil
 	}
-	commit, err = s.commit(ctx, tree, w.Message, parents...)
-	return commit, warning, err
+	return s.commit(ctx, left.tree, w.Message, parents...)
 }
 
 var errUnusable = errors.New("they cannot be used")

@@ -56,7 +56,8 @@ func (s scratch) mergeAll(ctx context.Context, start *Start, tips []queue.Commit
 	return clip.Bytes(strings.TrimSpace(notes), maxConflictNotes, "…"), nil
 }
 
-var errMarkers = errors.New("conflict markers are left")
+// ErrMarkers means that the files still have the markers of a conflict that the run began with.
+var ErrMarkers = errors.New("conflict markers are left")
 
 // refuseMarkers keeps a merge from counting as made, since a run that builds on it would not be told of the conflicts.
 func (s scratch) refuseMarkers(ctx context.Context, tree string, conflicts []string) error {
@@ -65,7 +66,7 @@ func (s scratch) refuseMarkers(ctx context.Context, tree string, conflicts []str
 	}
 	found, err := s.with("GIT_LITERAL_PATHSPECS=1").asks(ctx, append([]string{"grep", "--quiet", "-e", ConflictMarker, tree, "--"}, conflicts...)...)
 	if found {
-		return errMarkers
+		return ErrMarkers
 	}
 	return err
 }

@@ -127,6 +127,14 @@ func TestAConflictBetweenParentsIsLeftToTheAgentAndEndsAsOneMerge(t *testing.T) 
 	}
 }
 
+func TestAConflictWithoutMarkersIsMergedEvenIfTheCloneIsNotTouched(t *testing.T) {
+	p := newProject(t)
+	a, b := p.run(Plan{}, "rm shared"), p.run(Plan{}, "echo b > shared")
+	r := p.run(Plan{BuildsOn: []queue.Commits{a.as("a", false), b.as("b", false)}}, "true")
+	r.Commit, _, r.err = p.host().Collect(t.Context(), Work{Start: r.start, Branch: "work", Message: "Rest"})
+	p.expect(r, "git log -1 --format=%P $C", a.ID+" "+b.ID)
+}
+
 func TestAReviewerGetsTheDiffWithoutTheParentsWorkOrLaterCommits(t *testing.T) {
 	p := newProject(t)
 	parent := p.run(Plan{}, "echo parent > parent").as("parent", false)

@@ -96,11 +96,14 @@ func useRuns(s *site) {
 func useFiles(s *site) {
 	at := "/v1/runs/" + ask[queue.Run](s, "POST /v1/runs", `{"prompt": "go", "files": [{"path": "a", "content_base64": "aGk="}]}`).ID
 	reply := testenv.Must(transcript.Event{Kind: transcript.KindReply, Reply: &transcript.Reply{}}.Encode())(s.t)
-	testenv.NoError(s.t, s.take().Append(s.t.Context(), queue.Batch{Entries: []json.RawMessage{reply}}))
+	lease, bundle := s.take(), testenv.Must(s.runs.Blobs().Put(s.t.Context(), strings.NewReader("commits")))(s.t)
+	testenv.NoError(s.t, lease.Append(s.t.Context(), queue.Batch{Entries: []json.RawMessage{reply}, Keep: []string{bundle}}))
 	s.expect(ask[[]client.StoredFile](s, "GET "+at+"/files", "")[0].Size == 2, "the wrong file")
 	s.expect(strings.Contains(s.ok("GET "+at+"/archive", "").body, "hi"), "no content")
 	s.expect(s.ok("GET "+at+"/diff?step=1", "").body == "", "a change")
 	s.ok("POST "+at+"/fork", `{"prompt": "again", "queue": "later"}`)
+	testenv.NoError(s.t, lease.Finish(s.t.Context(), queue.Outcome{State: queue.Succeeded, Changes: queue.Changes{Bundle: bundle}}))
+	s.expect(s.ok("GET "+at+"/bundle", "").body == "commits", "the wrong bundle")
 }
 
 func useCron(s *site) {
