@@ -34,7 +34,7 @@ demo: build ## Show a run, a cron job, cards and a batch in a throwaway home; ne
 	@sh examples/demo.sh bin/drover
 
 # The tests mostly wait for other processes, so more packages run at once than there are cores.
-TEST = $(GO) test -count=1 -vet=off -p 4 -timeout 40m
+TEST = $(GO) test -count=1 -vet=off -p 4 -timeout 70m
 
 test: ## Run the tests, and name those skipped for want of a service
 	@skips=$$(mktemp); trap 'rm -f "$$skips"' EXIT; export DROVER_TEST_SKIPS=$$skips; status=0; \

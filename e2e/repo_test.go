@@ -157,6 +157,19 @@ func TestARunStartsAtItsRefOrGoesOnWithItsBranch(t *testing.T) {
 	}
 }
 
+func TestWhatASilentScriptChangedIsPushedOnlyIfItWasChecked(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, inClone)
+	_, repo := f.withGitea()
+	f.worker()
+	job := queue.Job{Prompt: "Format", Script: &queue.Stage{Command: "echo tidy > README.md"}, Options: queue.Options{Repo: repo.URL, Push: true, CheckCommand: "false"}}
+	wantEqual(t, "the push of a run that never woke its agent", f.ended(f.submit(job)).Pushed, false)
+	job.NoAgent = true
+	wantEqual(t, "the cause", f.ended(f.submit(job)).Cause, queue.CauseCheck)
+	job.CheckCommand = "grep tidy README.md"
+	wantEqual(t, "the pushed file", repo.Fetched("show", "origin/"+f.ended(f.submit(job)).Branch+":README.md"), "tidy")
+}
+
 func TestAForkHasTheCloneButNeitherItsBranchNorItsPush(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, func(ctx context.Context, req modeltest.Request) modeltest.Response {

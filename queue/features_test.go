@@ -16,11 +16,11 @@ func TestRetryKeepsTheFieldsOfALaterVersion(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *Store) {
 		ctx := t.Context()
 		run := testenv.Must(s.Cancel(ctx, submit(t, s, Job{}).ID))(t)
-		later := `{"prompt":"work","model":"old","repo":{"depth":9007199254740993},"resources":{"cpu":2,"gpus":1},"setup":{"files":[{"path":"a","mode":384}]}}`
+		later := `{"prompt":"work","model":"old","orbit":{"depth":9007199254740993},"resources":{"cpu":2,"gpus":1},"setup":{"files":[{"path":"a","mode":384}]}}`
 		check(t, s.redis.HSet(ctx, runKey(run.ID), "job", later).Err(), nil)
 		testenv.Must(s.Retry(ctx, run.ID, RetryOptions{Model: "new"}))(t)
 		stored := s.redis.HGet(ctx, runKey(run.ID), "job").Val()
-		if got := gjson.Get(stored, "[model,repo.depth,resources.cpu,resources.gpus,setup.files.0.mode]").Raw; got != `["new",9007199254740993,2,1,384]` {
+		if got := gjson.Get(stored, "[model,orbit.depth,resources.cpu,resources.gpus,setup.files.0.mode]").Raw; got != `["new",9007199254740993,2,1,384]` {
 			t.Errorf("the job became %s", stored)
 		}
 	})

@@ -78,7 +78,10 @@ func (a *attempt) runScriptAndAgent(ctx context.Context) (queue.Outcome, error) 
 		case result.ExitCode != 0:
 			a.scriptWarning = describeFailure(scriptStage, result)
 			task = "[This task's script, which ran before you]\n" + a.scriptWarning + "\n\n[Task]\n" + task
+		case skipsAgent(result.Output) && a.job.NoAgent:
+			// The run has no output, but its script may have left work to check.
 		case skipsAgent(result.Output):
+			a.unfinished = true
 			return done, nil
 		default:
 			done.Output = result.Output

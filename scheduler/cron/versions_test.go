@@ -19,7 +19,7 @@ func TestARunGetsItsJobsFeaturesAndTheFieldsOfALaterVersion(t *testing.T) {
 		if requires := gjson.Get(b.get(job).storedSpec, "requires").Raw; requires != `["reasoning"]` {
 			t.Errorf("the stored job requires %s", requires)
 		}
-		later := strings.Replace(b.get(job).storedSpec, `"requires":[`, `"repo":{"url":"u"},"requires":["repo",`, 1)
+		later := strings.Replace(b.get(job).storedSpec, `"requires":[`, `"orbit":{"url":"u"},"requires":["orbit",`, 1)
 		testenv.NoError(t, b.redis.HSet(ctx, prefix+"job:"+job.ID, "spec", later).Err())
 
 		testenv.Must(b.Update(ctx, job.ID, func(spec *Spec) error {
@@ -28,7 +28,7 @@ func TestARunGetsItsJobsFeaturesAndTheFieldsOfALaterVersion(t *testing.T) {
 		}))(t)
 		run := b.fire(job, 0)
 		stored := b.redis.HGet(ctx, "drover:run:"+run.ID, "job").Val()
-		if !slices.Equal(run.Requires, []string{"repo", "top_p"}) || gjson.Get(stored, "[repo.url,top_p,reasoning,schedule]").Raw != `["u",0.5]` {
+		if !slices.Equal(run.Requires, []string{"orbit", "top_p"}) || gjson.Get(stored, "[orbit.url,top_p,reasoning,schedule]").Raw != `["u",0.5]` {
 			t.Errorf("the run requires %v, and has the job %s", run.Requires, stored)
 		}
 	})

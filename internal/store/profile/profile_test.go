@@ -77,12 +77,12 @@ func TestUpdatesAtOnceAllCount(t *testing.T) {
 
 func TestAnUpdateKeepsTheFieldsOfALaterVersion(t *testing.T) {
 	ctx, client := t.Context(), testenv.StartRedis(t).Client()
-	testenv.NoError(t, client.HSet(ctx, "drover:profiles", "ops", `{"name":"ops","instructions":"old","repo":"r"}`).Err())
+	testenv.NoError(t, client.HSet(ctx, "drover:profiles", "ops", `{"name":"ops","instructions":"old","zone":"r"}`).Err())
 	testenv.Must(profile.NewStore(client).Update(ctx, "ops", func(p *profile.Profile, _ bool) error {
 		p.Instructions = "new"
 		return nil
 	}))(t)
-	if got := client.HGet(ctx, "drover:profiles", "ops").Val(); got != `{"instructions":"new","name":"ops","repo":"r"}` {
+	if got := client.HGet(ctx, "drover:profiles", "ops").Val(); got != `{"instructions":"new","name":"ops","zone":"r"}` {
 		t.Errorf("the profile became %s", got)
 	}
 }
