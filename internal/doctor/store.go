@@ -13,7 +13,7 @@ import (
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/store/embedded"
+	"github.com/drover-fleet/drover/internal/store/embedded/keeper"
 	"github.com/drover-fleet/drover/internal/text/display"
 	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/queue"
@@ -46,7 +46,7 @@ func (d *doctor) checkStore(ctx context.Context) []Finding {
 func checkRedis(ctx context.Context, s *wiring.Store) []Finding {
 	if s.Embedded != nil && !s.Embedded.Durable() {
 		return found(Warning, "the store is in memory, so nothing outlasts its process",
-			"leave out --ephemeral, and install Redis if need be: "+embedded.InstallCommand())
+			"leave out --ephemeral, and install Redis if need be: "+keeper.InstallCommand())
 	}
 	server := s.Redis().InfoMap(ctx, "server").Val()["Server"]
 	name := "Redis " + cmp.Or(server["redis_version"], "of an unknown version")

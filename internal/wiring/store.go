@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/monitor"
 	"github.com/drover-fleet/drover/internal/store/embedded"
+	"github.com/drover-fleet/drover/internal/store/embedded/keeper"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -88,5 +89,5 @@ func (s *Store) Monitor() *monitor.Monitor {
 
 // NothingIsKept explains a store that is InMemory.
 func NothingIsKept() string {
-	return "without Redis, a run is kept only while its command runs; install it with: " + embedded.InstallCommand()
+	return "without Redis, a run is kept only while its command runs; install it with: " + keeper.InstallCommand()
 }

@@ -10,7 +10,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/drover-fleet/drover/internal/config"
-	"github.com/drover-fleet/drover/internal/store/embedded"
 	"github.com/drover-fleet/drover/tools/web"
 )
 
@@ -28,7 +27,6 @@ func New(settings *config.Loaded, log *zap.Logger) *Wiring {
 // ChildMain must come first in main. In a process that drover has started to do one
 // job for it, such as converting a page, it does that job and exits.
 func ChildMain() {
-	embedded.KeeperMain()
 	web.ConverterMain()
 }
 

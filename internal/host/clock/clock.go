@@ -15,3 +15,16 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return context.Cause(ctx)
 	}
 }
+
+// Every calls do at each interval, until stop returns.
+func Every(interval time.Duration, do func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for Sleep(ctx, interval) == nil {
+			do(ctx)
+		}
+	}()
+	return func() { cancel(); <-stopped }
+}

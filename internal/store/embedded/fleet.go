@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+
+	"github.com/drover-fleet/drover/internal/store/embedded/keeper"
 )
 
 // A fleet is what has been announced in a home.
@@ -23,24 +25,24 @@ func (f fleet) conflictError(storePath string) error {
 	return fmt.Errorf("%s already runs in %s: stop it first, or give this one another DROVER_HOME", running, filepath.Dir(storePath))
 }
 
-func (d *folder) findFleet(ctx context.Context) (fleet, error) {
-	probing, err := d.await(ctx, probeLock, exclusive)
+func findFleet(ctx context.Context, d *keeper.Folder) (fleet, error) {
+	probing, err := d.Await(ctx, keeper.ProbeLock, keeper.Exclusive)
 	if err != nil {
 		return fleet{}, err
 	}
-	defer probing.release()
-	return d.probeFleet()
+	defer probing.Release()
+	return probeFleet(d)
 }
 
 // probeFleet must be called with the probe lock held.
-func (d *folder) probeFleet() (found fleet, err error) {
-	inMemory, err := d.isHeld(memoryLock)
+func probeFleet(d *keeper.Folder) (found fleet, err error) {
+	inMemory, err := d.IsHeld(keeper.MemoryLock)
 	if inMemory {
-		url, err := d.ReadFile(memoryLock)
+		url, err := d.ReadFile(keeper.MemoryLock)
 		return fleet{memoryURL: string(url)}, err
 	}
 	if err == nil {
-		found.onDisk, err = d.isHeld(fleetLock)
+		found.onDisk, err = d.IsHeld(keeper.FleetLock)
 	}
 	return found, err
 }
@@ -60,29 +62,29 @@ func (s *Store) Announce() error {
 	}
 	var err error
 	if s.dir == nil {
-		if s.dir, err = openFolder(s.path, true); err != nil {
-			return folderError(s.path, err)
+		if s.dir, err = keeper.OpenFolder(s.path, true); err != nil {
+			return keeper.FolderError(s.path, err)
 		}
 	}
 	ctx := context.Background()
-	probing, err := s.dir.await(ctx, probeLock, exclusive)
+	probing, err := s.dir.Await(ctx, keeper.ProbeLock, keeper.Exclusive)
 	if err != nil {
 		return err
 	}
-	defer probing.release()
-	switch running, err := s.dir.probeFleet(); {
+	defer probing.Release()
+	switch running, err := probeFleet(s.dir); {
 	case err != nil:
 		return err
 	case running.memoryURL != "", running.onDisk && !s.Durable():
 		return running.conflictError(s.path)
 	case s.Durable():
-		s.announcement, err = s.dir.await(ctx, fleetLock, shared)
+		s.announcement, err = s.dir.Await(ctx, keeper.FleetLock, keeper.Shared)
 		return err
 	}
-	if err := s.dir.WriteFile(memoryLock, []byte(s.url), 0o600); err != nil {
-		return folderError(s.path, err)
+	if err := s.dir.WriteFile(keeper.MemoryLock, []byte(s.url), 0o600); err != nil {
+		return keeper.FolderError(s.path, err)
 	}
-	s.announcement, err = s.dir.await(ctx, memoryLock, exclusive)
+	s.announcement, err = s.dir.Await(ctx, keeper.MemoryLock, keeper.Exclusive)
 	return err
 }
 
@@ -93,6 +95,6 @@ func (s *Store) HasFleet() bool {
 	if s.closed || s.dir == nil {
 		return false
 	}
-	running, _ := s.dir.findFleet(context.Background())
+	running, _ := findFleet(context.Background(), s.dir)
 	return running.onDisk && s.Durable() || running.memoryURL == s.url
 }

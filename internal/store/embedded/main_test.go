@@ -15,11 +15,11 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	"github.com/drover-fleet/drover/internal/store/embedded/keeper"
 	"github.com/drover-fleet/drover/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
-	KeeperMain()
 	if len(os.Args) == 4 && os.Args[1] == "hold" {
 		userMain(os.Args[2], os.Args[3])
 	}
@@ -138,10 +138,10 @@ func wantReply(t *testing.T, want, url string, command ...any) {
 }
 
 // pids returns the keeper and the Redis that a home last started.
-func pids(t *testing.T, home string) (keeper, server int) {
-	dir := testenv.Must(openFolder(filepath.Join(home, "store"), false))(t)
+func pids(t *testing.T, home string) (keeperPID, server int) {
+	dir := testenv.Must(keeper.OpenFolder(filepath.Join(home, "store"), false))(t)
 	defer dir.Close()
-	return dir.inheritor(keeperLock), dir.inheritor(dataLock)
+	return dir.Inheritor(keeper.KeeperLock), dir.Inheritor(keeper.DataLock)
 }
 
 // lives is false for a zombie, which a container's first process may never collect.
@@ -153,8 +153,8 @@ func lives(pid int) bool {
 }
 
 func stopped(t *testing.T, home string) bool {
-	keeper, server := pids(t, home)
-	return !lives(keeper) && !lives(server)
+	keeperPID, server := pids(t, home)
+	return !lives(keeperPID) && !lives(server)
 }
 
 func wantStopped(t *testing.T, home string) {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
+
+	"github.com/drover-fleet/drover/internal/host/clock"
 )
 
 // memory is a store that ends with this process.
@@ -25,7 +27,7 @@ func startMemory() (*memory, error) {
 	}
 	// Its keys expire only when it is told that time has passed.
 	last := time.Now()
-	stopClock := every(100*time.Millisecond, func(context.Context) {
+	stopClock := clock.Every(100*time.Millisecond, func(context.Context) {
 		now := time.Now()
 		server.FastForward(now.Sub(last))
 		last = now

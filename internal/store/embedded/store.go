@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"go.uber.org/zap"
+
+	"github.com/drover-fleet/drover/internal/store/embedded/keeper"
 )
 
 // Options says which store Open may return.
@@ -28,24 +30,21 @@ type Store struct {
 	path string // of the store folder
 	url  string
 	// At most one of these is set. Neither is if the store is in another process's memory.
-	ref    *reference
+	ref    *keeper.Reference
 	memory *memory
 
 	mu           sync.Mutex
-	dir          *folder // nil while a store in memory has no need of it
-	announcement *lock   // once announced
+	dir          *keeper.Folder // nil while a store in memory has no need of it
+	announcement *keeper.Lock   // once announced
 	closed       bool
 }
 
 // Open returns the home's store, ready for use: that of its fleet if one
 // runs, or else the one on disk, which it starts if need be. The context
-// bounds only the opening. The program's main must call KeeperMain.
+// bounds only the opening.
 func Open(ctx context.Context, opts Options) (*Store, error) {
-	switch {
-	case opts.Home == "":
+	if opts.Home == "" {
 		return nil, errors.New("the embedded store needs a home")
-	case startedAsKeeper():
-		return nil, errors.New("main must call embedded.KeeperMain first") // or it would start itself for ever
 	}
 	if opts.Logger == nil {
 		opts.Logger = zap.NewNop()
@@ -59,15 +58,15 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 }
 
 func (s *Store) open(ctx context.Context, opts Options) error {
-	program := findServer()
+	program := keeper.FindServer()
 	onDisk := program != "" && !opts.Ephemeral
 	var err error
-	s.dir, err = openFolder(s.path, onDisk)
+	s.dir, err = keeper.OpenFolder(s.path, onDisk)
 	if err != nil && (onDisk || !errors.Is(err, fs.ErrNotExist)) {
-		return folderError(s.path, err)
+		return keeper.FolderError(s.path, err)
 	}
 	if s.dir != nil {
-		running, err := s.dir.findFleet(ctx)
+		running, err := findFleet(ctx, s.dir)
 		switch {
 		case err != nil:
 			return err
@@ -78,17 +77,19 @@ func (s *Store) open(ctx context.Context, opts Options) error {
 			return nil
 		case !opts.Ephemeral:
 			// Even with no program on this PATH, another command may have started one.
-			s.ref, err = newReference(ctx, s.dir, program, opts.Logger)
+			s.ref, err = keeper.NewReference(ctx, s.dir, program, func(err error) {
+				opts.Logger.Error("cannot restart the embedded store; trying again", zap.Error(err))
+			})
 			if err == nil {
-				s.url = s.ref.url()
+				s.url = s.ref.URL()
 			}
-			if !errors.Is(err, ErrNotInstalled) {
+			if !errors.Is(err, keeper.ErrNotInstalled) {
 				return err
 			}
 		}
 	}
 	if !opts.AllowMemory && !opts.Ephemeral {
-		return fmt.Errorf("%w: install it with `%s`, or set DROVER_REDIS_URL", ErrNotInstalled, InstallCommand())
+		return fmt.Errorf("%w: install it with `%s`, or set DROVER_REDIS_URL", keeper.ErrNotInstalled, keeper.InstallCommand())
 	}
 	if s.memory, err = startMemory(); err != nil {
 		return err
@@ -120,10 +121,10 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.closed = true
-	s.announcement.release()
+	s.announcement.Release()
 	var err error
 	if s.ref != nil {
-		err = s.ref.release()
+		err = s.ref.Release()
 	}
 	if s.memory != nil {
 		s.memory.stop()

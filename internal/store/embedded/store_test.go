@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/drover-fleet/drover/internal/store/embedded/keeper"
 	"github.com/drover-fleet/drover/internal/testenv"
 )
 
@@ -53,7 +54,7 @@ func TestCommandsStartedAtOnceShareOneRedis(t *testing.T) {
 		testenv.NoError(t, h.Wait())
 	}
 	wantStopped(t, home)
-	if n := strings.Count(string(testenv.Must(os.ReadFile(filepath.Join(home, "store", logName)))(t)), "just started"); n != 1 {
+	if n := strings.Count(string(testenv.Must(os.ReadFile(filepath.Join(home, "store", "redis.log")))(t)), "just started"); n != 1 {
 		t.Errorf("Redis started %d times", n)
 	}
 }
@@ -99,14 +100,14 @@ func TestCtrlCDoesNotReachRedis(t *testing.T) {
 	starter := startUser(t, home, "")
 	starter.url(t)
 	store := open(t, Options{Home: home})
-	keeper, server := pids(t, home)
+	keeperPID, server := pids(t, home)
 	if group := testenv.Must(syscall.Getpgid(server))(t); group != server {
 		t.Errorf("Redis is in group %d, not in its own", group)
 	}
 	testenv.NoError(t, syscall.Kill(-starter.Process.Pid, syscall.SIGINT))
 	_ = starter.finish()
 	wantReply(t, "PONG", store.URL(), "PING")
-	if !lives(keeper) || !lives(server) {
+	if !lives(keeperPID) || !lives(server) {
 		t.Error("the signal ended the keeper or Redis")
 	}
 }
@@ -118,17 +119,18 @@ func crashRedis(t *testing.T, home string, store *Store) {
 	testenv.NoError(t, syscall.Kill(old, syscall.SIGKILL))
 	testenv.Eventually(t, "Redis is back", func() bool {
 		_, server := pids(t, home)
-		return server != old && store.ref.socket.ready()
+		_, err := do(store.URL(), "PING")
+		return server != old && err == nil
 	})
 	wantReply(t, "kept", store.URL(), "GET", "k")
 }
 
-func killKeeper(t *testing.T, home string) (keeper, server int) {
+func killKeeper(t *testing.T, home string) (keeperPID, server int) {
 	t.Helper()
-	keeper, server = pids(t, home)
-	testenv.NoError(t, syscall.Kill(keeper, syscall.SIGKILL))
-	testenv.Eventually(t, "the keeper is dead", func() bool { return !lives(keeper) })
-	return keeper, server
+	keeperPID, server = pids(t, home)
+	testenv.NoError(t, syscall.Kill(keeperPID, syscall.SIGKILL))
+	testenv.Eventually(t, "the keeper is dead", func() bool { return !lives(keeperPID) })
+	return keeperPID, server
 }
 
 func TestSurvivesTheDeathOfRedisAndOfItsKeeper(t *testing.T) {
@@ -138,8 +140,8 @@ func TestSurvivesTheDeathOfRedisAndOfItsKeeper(t *testing.T) {
 
 	oldKeeper, oldServer := killKeeper(t, home)
 	testenv.Eventually(t, "the user starts a keeper", func() bool {
-		keeper, _ := pids(t, home)
-		return keeper != oldKeeper
+		keeperPID, _ := pids(t, home)
+		return keeperPID != oldKeeper
 	})
 	testenv.NoError(t, open(t, Options{Home: home}).Close())
 	if _, server := pids(t, home); server != oldServer || !lives(server) {
@@ -163,10 +165,10 @@ func TestNoSecondRedisOpensTheFilesOfASilentOne(t *testing.T) {
 
 	next := startUser(t, home, "")
 	testenv.Eventually(t, "a keeper starts", func() bool {
-		keeper, _ := pids(t, home)
-		return keeper != oldKeeper
+		keeperPID, _ := pids(t, home)
+		return keeperPID != oldKeeper
 	})
-	if held := testenv.Must(testenv.Must(openFolder(filepath.Join(home, "store"), false))(t).isHeld(dataLock))(t); !held {
+	if held := testenv.Must(testenv.Must(keeper.OpenFolder(filepath.Join(home, "store"), false))(t).IsHeld(keeper.DataLock))(t); !held {
 		t.Error("Redis does not hold the lock on its files")
 	}
 	testenv.NoError(t, os.Rename(path+".away", path))
@@ -185,7 +187,7 @@ func TestShortCommandsDoNotGrowTheLogForEver(t *testing.T) {
 	wantReply(t, "OK", store.URL(), "SET", "k", "small")
 	testenv.NoError(t, store.Close())
 	wantReply(t, "small", open(t, Options{Home: home}).URL(), "GET", "k")
-	if info := testenv.Must(os.Stat(filepath.Join(home, "store", dataDir, "appendonly.aof.2.incr.aof")))(t); info.Size() > 1000 {
+	if info := testenv.Must(os.Stat(filepath.Join(home, "store", "appendonlydir", "appendonly.aof.2.incr.aof")))(t); info.Size() > 1000 {
 		t.Errorf("the log holds %d bytes", info.Size())
 	}
 }
@@ -200,7 +202,7 @@ func TestACancelledOpenLeavesNothingRunning(t *testing.T) {
 	} else if !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
-	if keeper, server := pids(t, home); lives(keeper) || server != 0 && lives(server) {
+	if keeperPID, server := pids(t, home); lives(keeperPID) || server != 0 && lives(server) {
 		t.Error("the keeper or Redis is left running")
 	}
 }
@@ -208,7 +210,7 @@ func TestACancelledOpenLeavesNothingRunning(t *testing.T) {
 func TestAFailedStartGivesTheReasonAndTheFix(t *testing.T) {
 	home := newHome(t)
 	testenv.NoError(t, open(t, Options{Home: home}).Close())
-	log := filepath.Join(home, "store", dataDir, "appendonly.aof.1.incr.aof")
+	log := filepath.Join(home, "store", "appendonlydir", "appendonly.aof.1.incr.aof")
 	testenv.NoError(t, os.WriteFile(log, []byte("garbage\r\n"), 0o600))
 	_, err := Open(t.Context(), Options{Home: home, AllowMemory: true})
 	wantError(t, err, "Bad file format", "redis-check-aof --fix '"+home)
@@ -229,7 +231,7 @@ func TestWithoutRedisOnlyMemoryIsLeft(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("PATH", home)
 	_, err := Open(t.Context(), Options{Home: home})
-	wantError(t, err, InstallCommand())
+	wantError(t, err, keeper.InstallCommand())
 
 	store := open(t, Options{Home: home, AllowMemory: true})
 	if store.Durable() || store.HasFleet() || store.URL() == open(t, Options{Home: home, AllowMemory: true}).URL() {

@@ -1,4 +1,4 @@
-package embedded
+package keeper
 
 import (
 	"errors"
@@ -6,12 +6,12 @@ import (
 	"runtime"
 )
 
-// ErrNotInstalled is in Open's error when a store must be kept on disk and no
+// ErrNotInstalled means that a store must be kept on disk and no
 // server is installed.
 var ErrNotInstalled = errors.New("this command needs Redis to keep its data, and neither redis-server nor valkey-server is on PATH")
 
-// findServer returns the path of the server to run, or "".
-func findServer() string {
+// FindServer returns the path of the server to run, or "".
+func FindServer() string {
 	for _, name := range []string{"redis-server", "valkey-server"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path

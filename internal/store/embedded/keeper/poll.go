@@ -1,4 +1,4 @@
-package embedded
+package keeper
 
 import (
 	"context"
@@ -29,17 +29,4 @@ func poll(ctx context.Context, limit time.Duration, check func() (done bool, err
 			return ctx.Err()
 		}
 	}
-}
-
-// every calls do at each interval, until stop returns.
-func every(interval time.Duration, do func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for clock.Sleep(ctx, interval) == nil {
-			do(ctx)
-		}
-	}()
-	return func() { cancel(); <-stopped }
 }

@@ -1,4 +1,4 @@
-package embedded
+package keeper
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package embedded
+package keeper
 
 import (
 	"context"
@@ -27,14 +27,14 @@ type server struct {
 }
 
 // start runs a new Redis, which inherits the lock on its files.
-func (k keeper) start(inUse context.Context, data *lock) (*server, error) {
+func (k keeper) start(inUse context.Context, data *Lock) (*server, error) {
 	defer data.Close()
 	if err := k.socket.prepare(); err != nil {
 		return nil, err
 	}
 	log, err := k.openLog()
 	if err != nil {
-		return nil, folderError(k.dir.Name(), err)
+		return nil, FolderError(k.dir.Name(), err)
 	}
 	defer log.Close()
 	logStart, _ := log.Seek(0, io.SeekEnd)
@@ -43,7 +43,9 @@ func (k keeper) start(inUse context.Context, data *lock) (*server, error) {
 		"--port", "0", "--unixsocket", string(k.socket), "--unixsocketperm", "600",
 		"--appendonly", "yes", "--appendfsync", "always", "--save", "",
 		"--maxmemory-policy", "noeviction",
-		// Redis 6 knows no such option, and so stops before it touches a file.
+		// No one reads these histograms, of which Redis would keep one for each command.
+		"--latency-tracking", "no",
+		// Redis 6 knows neither that option nor this one, and so stops before it touches a file.
 		"--appenddirname", dataDir)
 	cmd.Dir = k.dir.Name()
 	cmd.Env = append(cmd.Environ(), "LC_ALL=C") // Redis refuses a locale that is not installed
@@ -86,7 +88,7 @@ func (k keeper) openLog() (*os.File, error) {
 // adopt takes over a Redis that is not this process's child. It has ended once
 // the lock on its files is free.
 func (k keeper) adopt() (*server, error) {
-	data, err := k.dir.openLock(dataLock)
+	data, err := k.dir.openLock(DataLock)
 	if err != nil {
 		return nil, err
 	}
@@ -95,8 +97,8 @@ func (k keeper) adopt() (*server, error) {
 	_, pid, _ := strings.Cut(info, "process_id:")
 	_, _ = fmt.Sscan(pid, &s.pid)
 	go func() {
-		_ = data.flock(exclusive)
-		data.release()
+		_ = data.flock(Exclusive)
+		data.Release()
 		close(s.exited)
 	}()
 	return s, nil
@@ -157,9 +159,9 @@ func (s *server) stop() {
 
 // removeSocket does nothing if another process has started a new Redis meanwhile.
 func (s *server) removeSocket() {
-	if data, _ := s.dir.try(dataLock, exclusive); data != nil {
+	if data, _ := s.dir.try(DataLock, Exclusive); data != nil {
 		s.socket.remove()
-		data.release()
+		data.Release()
 	}
 }
 

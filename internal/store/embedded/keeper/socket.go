@@ -1,4 +1,4 @@
-package embedded
+package keeper
 
 import (
 	"bufio"
@@ -27,10 +27,10 @@ type socket string
 
 // socket returns the same path in every process. The store folder comes first,
 // since a service may have a /tmp of its own, and old files there get deleted.
-func (d *folder) socket() (socket, error) {
+func (d *Folder) socket() (socket, error) {
 	info, err := d.Stat(".")
 	if err != nil {
-		return "", folderError(d.Name(), err)
+		return "", FolderError(d.Name(), err)
 	}
 	if path := filepath.Join(d.Name(), "run", socketName); len(path) <= longestSocketPath && takesSockets(d.Name()) {
 		return socket(path), nil
@@ -67,7 +67,7 @@ func (s socket) checkPrivate() error {
 
 func (s socket) prepare() error {
 	if err := os.Mkdir(s.dir(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return folderError(s.dir(), err)
+		return FolderError(s.dir(), err)
 	}
 	return s.checkPrivate()
 }

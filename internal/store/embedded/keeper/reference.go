@@ -1,4 +1,4 @@
-package embedded
+package keeper
 
 import (
 	"context"
@@ -8,26 +8,28 @@ import (
 	"syscall"
 	"time"
 
-	"go.uber.org/zap"
+	"github.com/drover-fleet/drover/internal/host/clock"
 )
 
-// A reference keeps a home's Redis running. It is a shared lock, so it ends with its process.
-type reference struct {
-	dir          *folder
+// A Reference keeps a home's Redis running. It is a shared lock, so it ends with its process.
+type Reference struct {
+	dir          *Folder
 	program      string
 	socket       socket
-	lock         *lock
+	lock         *Lock
 	child        int // the last keeper that this process started
 	stopWatching func()
 }
 
-func newReference(ctx context.Context, dir *folder, program string, log *zap.Logger) (_ *reference, err error) {
-	r := &reference{dir: dir, program: program, stopWatching: func() {}}
+// NewReference returns once the folder's Redis is ready, and starts it if need be. If it later
+// ends and cannot be started again, cannotRestart is told once for each such outage.
+func NewReference(ctx context.Context, dir *Folder, program string, cannotRestart func(error)) (_ *Reference, err error) {
+	r := &Reference{dir: dir, program: program, stopWatching: func() {}}
 	if r.socket, err = dir.socket(); err != nil {
 		return nil, err
 	}
 	// This waits for a keeper that is stopping Redis.
-	if r.lock, err = dir.await(ctx, usersLock, shared); err != nil {
+	if r.lock, err = dir.Await(ctx, usersLock, Shared); err != nil {
 		return nil, err
 	}
 	err = poll(ctx, waitLimit, func() (bool, error) {
@@ -38,32 +40,33 @@ func newReference(ctx context.Context, dir *folder, program string, log *zap.Log
 		err = fmt.Errorf("the embedded store does not answer at %s: see %s/%s", r.socket, dir.Name(), logName)
 	}
 	if err != nil {
-		_ = r.release()
+		_ = r.Release()
 		return nil, err
 	}
 	var failing bool
-	r.stopWatching = every(time.Second, func(ctx context.Context) {
+	r.stopWatching = clock.Every(time.Second, func(ctx context.Context) {
 		_, err := r.ensureKeeper(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
-			log.Error("cannot restart the embedded store; trying again", zap.Error(err))
+			cannotRestart(err)
 		}
 		failing = err != nil
 	})
 	return r, nil
 }
 
-func (r *reference) url() string { return (&url.URL{Scheme: "unix", Path: string(r.socket)}).String() }
+// URL is the address of that Redis.
+func (r *Reference) URL() string { return (&url.URL{Scheme: "unix", Path: string(r.socket)}).String() }
 
 // ensureKeeper starts a keeper if there is none, and then waits for its Redis.
-func (r *reference) ensureKeeper(ctx context.Context) (started bool, err error) {
+func (r *Reference) ensureKeeper(ctx context.Context) (started bool, err error) {
 	r.reap()
-	keeperRole, err := r.dir.try(keeperLock, exclusive)
+	keeperRole, err := r.dir.try(KeeperLock, Exclusive)
 	if keeperRole == nil {
 		return false, err
 	}
 	// Without the program, a keeper can still adopt a Redis that runs.
-	if running, _ := r.dir.isHeld(dataLock); r.program == "" && !running {
-		keeperRole.release()
+	if running, _ := r.dir.IsHeld(DataLock); r.program == "" && !running {
+		keeperRole.Release()
 		return false, ErrNotInstalled
 	}
 	r.child, err = startKeeper(ctx, keeperRole, keeper{r.dir, r.program, r.socket})
@@ -72,7 +75,7 @@ func (r *reference) ensureKeeper(ctx context.Context) (started bool, err error) 
 
 // reap collects this process's keeper if it has ended. No goroutine waits for
 // it, since it may outlive the reference.
-func (r *reference) reap() {
+func (r *Reference) reap() {
 	if r.child == 0 {
 		return
 	}
@@ -81,13 +84,13 @@ func (r *reference) reap() {
 	}
 }
 
-// release drops the reference. If it was the last, it waits until Redis has stopped.
-func (r *reference) release() error {
+// Release drops the reference. If it was the last, it waits until Redis has stopped.
+func (r *Reference) Release() error {
 	r.stopWatching()
 	ctx := context.Background()
-	probing, err := r.dir.await(ctx, probeLock, exclusive)
-	defer probing.release()
-	r.lock.release()
+	probing, err := r.dir.Await(ctx, ProbeLock, Exclusive)
+	defer probing.Release()
+	r.lock.Release()
 	if err != nil {
 		return err
 	}
@@ -97,17 +100,17 @@ func (r *reference) release() error {
 		if wanted {
 			return true, nil
 		}
-		if kept, err := r.dir.isHeld(keeperLock); kept || err != nil {
+		if kept, err := r.dir.IsHeld(KeeperLock); kept || err != nil {
 			return false, err
 		}
 		// A keeper that was killed has left its Redis running, and a new one will stop it.
-		orphan, err := r.dir.isHeld(dataLock)
+		orphan, err := r.dir.IsHeld(DataLock)
 		if !orphan {
 			return true, err
 		}
 		if _, err := r.ensureKeeper(ctx); err != nil {
 			// The error no longer matters if that Redis has ended meanwhile.
-			if stillRuns, _ := r.dir.isHeld(dataLock); stillRuns {
+			if stillRuns, _ := r.dir.IsHeld(DataLock); stillRuns {
 				return false, err
 			}
 		}
@@ -117,7 +120,7 @@ func (r *reference) release() error {
 		return fmt.Errorf("stop the embedded store in %s: %w", r.dir.Name(), err)
 	}
 	if !wanted {
-		r.awaitExit(r.dir.inheritor(keeperLock))
+		r.awaitExit(r.dir.Inheritor(KeeperLock))
 	}
 	return nil
 }
@@ -125,19 +128,19 @@ func (r *reference) release() error {
 // inUseByOthers reports whether other processes have a reference. A keeper that is
 // stopping Redis has the same lock, but exclusively. The last test is for a keeper
 // that ended between the first two.
-func (r *reference) inUseByOthers() bool {
-	if held, _ := r.dir.isHeld(usersLock); !held {
+func (r *Reference) inUseByOthers() bool {
+	if held, _ := r.dir.IsHeld(usersLock); !held {
 		return false
 	}
-	share, _ := r.dir.try(usersLock, shared)
-	share.release()
-	held, _ := r.dir.isHeld(usersLock)
+	share, _ := r.dir.try(usersLock, Shared)
+	share.Release()
+	held, _ := r.dir.IsHeld(usersLock)
 	return share != nil && held
 }
 
 // awaitExit covers the moment between a keeper's locks being freed and its
 // leaving the process table. The child of another process may stay there as a zombie.
-func (r *reference) awaitExit(pid int) {
+func (r *Reference) awaitExit(pid int) {
 	limit := 50 * time.Millisecond
 	if pid == r.child {
 		limit = waitLimit

@@ -1,4 +1,4 @@
-package embedded
+package keeper
 
 import (
 	"cmp"
@@ -14,23 +14,25 @@ import (
 // The locks, which the package's comment explains.
 const (
 	usersLock  = "holders.lock"
-	keeperLock = "keeper.lock"
-	dataLock   = "data.lock"
-	fleetLock  = "fleet.lock"
-	memoryLock = "memory.lock"
-	probeLock  = "gate.lock"
+	KeeperLock = "keeper.lock"
+	DataLock   = "data.lock"
+	FleetLock  = "fleet.lock"
+	MemoryLock = "memory.lock"
+	ProbeLock  = "gate.lock"
 )
 
+// The ways to hold a lock.
 const (
-	shared    = syscall.LOCK_SH
-	exclusive = syscall.LOCK_EX
+	Shared    = syscall.LOCK_SH
+	Exclusive = syscall.LOCK_EX
 )
 
-// A folder is a home's store folder. It is kept open, so that a home which is
+// A Folder is a home's store folder. It is kept open, so that a home which is
 // removed and made again is never mistaken for it.
-type folder struct{ *os.Root }
+type Folder struct{ *os.Root }
 
-func openFolder(path string, create bool) (*folder, error) {
+// OpenFolder opens the folder at a path, and with create makes it first if it is missing.
+func OpenFolder(path string, create bool) (*Folder, error) {
 	if create {
 		if err := os.MkdirAll(path, 0o700); err != nil {
 			return nil, err
@@ -48,25 +50,26 @@ func openFolder(path string, create bool) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &folder{root}, nil
+	return &Folder{root}, nil
 }
 
-func folderError(path string, err error) error {
+// FolderError explains a failure to use the folder at a path.
+func FolderError(path string, err error) error {
 	return fmt.Errorf("cannot keep the embedded store in %s (%w): make that folder writable, or set DROVER_HOME to one that is", path, cmp.Or(errors.Unwrap(err), err))
 }
 
-// A lock is a held flock. Like every file that Go opens, it is closed on exec.
-type lock struct{ *os.File }
+// A Lock is a held flock. Like every file that Go opens, it is closed on exec.
+type Lock struct{ *os.File }
 
-func (d *folder) openLock(name string) (*lock, error) {
+func (d *Folder) openLock(name string) (*Lock, error) {
 	file, err := d.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return nil, folderError(d.Name(), err)
+		return nil, FolderError(d.Name(), err)
 	}
-	return &lock{file}, nil
+	return &Lock{file}, nil
 }
 
-func (l *lock) flock(how int) error {
+func (l *Lock) flock(how int) error {
 	for {
 		if err := syscall.Flock(int(l.Fd()), how); !errors.Is(err, syscall.EINTR) {
 			return err
@@ -74,9 +77,9 @@ func (l *lock) flock(how int) error {
 	}
 }
 
-// release unlocks before it closes, since a child that another goroutine has
+// Release unlocks before it closes, since a child that another goroutine has
 // just forked shares the lock until its exec. A nil lock is already released.
-func (l *lock) release() {
+func (l *Lock) Release() {
 	if l != nil {
 		_ = l.flock(syscall.LOCK_UN)
 		_ = l.Close()
@@ -84,7 +87,7 @@ func (l *lock) release() {
 }
 
 // try returns the lock, or nil if another has it.
-func (d *folder) try(name string, how int) (*lock, error) {
+func (d *Folder) try(name string, how int) (*Lock, error) {
 	l, err := d.openLock(name)
 	if err != nil {
 		return nil, err
@@ -100,7 +103,8 @@ func (d *folder) try(name string, how int) (*lock, error) {
 	return nil, fmt.Errorf("cannot lock files in %s (%w): set DROVER_HOME to a folder on a local disk", d.Name(), err)
 }
 
-func (d *folder) await(ctx context.Context, name string, how int) (l *lock, err error) {
+// Await returns the lock once no other process is in its way.
+func (d *Folder) Await(ctx context.Context, name string, how int) (l *Lock, err error) {
 	err = poll(ctx, waitLimit, func() (bool, error) {
 		l, err = d.try(name, how)
 		return l != nil, err
@@ -111,20 +115,21 @@ func (d *folder) await(ctx context.Context, name string, how int) (l *lock, err 
 	return l, err
 }
 
-func (d *folder) isHeld(name string) (bool, error) {
-	l, err := d.try(name, exclusive)
-	l.release()
+// IsHeld reports whether any process has the lock.
+func (d *Folder) IsHeld(name string) (bool, error) {
+	l, err := d.try(name, Exclusive)
+	l.Release()
 	return l == nil && err == nil, err
 }
 
 // handOver records which child has inherited the lock, and closes this process's copy.
-func (l *lock) handOver(pid int) {
+func (l *Lock) handOver(pid int) {
 	_, _ = l.WriteAt(fmt.Appendf(nil, "%010d", pid), 0)
 	_ = l.Close()
 }
 
-// inheritor returns the process that a lock was last handed to, or 0.
-func (d *folder) inheritor(name string) int {
+// Inheritor returns the process that a lock was last handed to, or 0.
+func (d *Folder) Inheritor(name string) int {
 	text, _ := d.ReadFile(name)
 	pid, _ := strconv.Atoi(string(text))
 	return pid

@@ -1,4 +1,4 @@
-package embedded
+package keeper
 
 import (
 	"context"
@@ -22,23 +22,23 @@ const (
 
 // A keeper runs one folder's Redis for as long as any process uses it.
 type keeper struct {
-	dir     *folder
+	dir     *Folder
 	program string
 	socket  socket
 }
 
 // startKeeper hands the keeper's lock to a new process, and waits until Redis is ready.
-func startKeeper(ctx context.Context, keeperRole *lock, k keeper) (pid int, err error) {
+func startKeeper(ctx context.Context, keeperRole *Lock, k keeper) (pid int, err error) {
 	// A keeper takes as long to start as Redis does, so Redis is started from
 	// here meanwhile, for the keeper to adopt. If that fails, the keeper tries too.
-	var data *lock
+	var data *Lock
 	if k.program != "" {
-		data, _ = k.dir.try(dataLock, exclusive)
+		data, _ = k.dir.try(DataLock, Exclusive)
 	}
 	report, pid, err := spawnKeeper(keeperRole, k)
 	if err != nil {
-		data.release()
-		keeperRole.release()
+		data.Release()
+		keeperRole.Release()
 		return 0, fmt.Errorf("start the embedded store's keeper: %w", err)
 	}
 	keeperRole.handOver(pid)
@@ -61,7 +61,7 @@ func startKeeper(ctx context.Context, keeperRole *lock, k keeper) (pid int, err 
 	}
 }
 
-func spawnKeeper(keeperRole *lock, k keeper) (report *os.File, pid int, err error) {
+func spawnKeeper(keeperRole *Lock, k keeper) (report *os.File, pid int, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, 0, err
@@ -83,15 +83,16 @@ func spawnKeeper(keeperRole *lock, k keeper) (report *os.File, pid int, err erro
 	return report, pid, nil
 }
 
-func startedAsKeeper() bool { return len(os.Args) == 5 && os.Args[1] == keeperArg }
-
-// KeeperMain must be the first call in main, and in the TestMain of tests that
-// open a store on disk. In a process that Open started as a keeper it does that
-// work and exits. In any other it returns at once.
-func KeeperMain() {
-	if !startedAsKeeper() {
-		return
+// A keeper does its work from here, and not from main, so that it never pays for the
+// start of the program's other packages, most of which Go initialises after this one.
+func init() { //nolint:gochecknoinits // See above.
+	if len(os.Args) == 5 && os.Args[1] == keeperArg {
+		runKeeper()
 	}
+}
+
+// runKeeper never returns.
+func runKeeper() {
 	syscall.CloseOnExec(keeperLockFD)
 	syscall.CloseOnExec(keeperReportFD)
 	// A service manager signals every process at once, and the users need
@@ -103,7 +104,7 @@ func KeeperMain() {
 		_, _ = reporter.WriteString(text)
 		_ = reporter.Close()
 	}
-	dir, err := openFolder(os.Args[2], false)
+	dir, err := OpenFolder(os.Args[2], false)
 	if err == nil {
 		err = keeper{dir, os.Args[3], socket(os.Args[4])}.keep(func() { report(reportReady) })
 	}
@@ -125,7 +126,7 @@ func (k keeper) keep(ready func()) error {
 	defer runtime.KeepAlive(users)
 	inUse, unused := context.WithCancel(context.Background())
 	go func() {
-		_ = users.flock(exclusive)
+		_ = users.flock(Exclusive)
 		unused()
 	}()
 	for {
@@ -147,14 +148,14 @@ func (k keeper) keep(ready func()) error {
 
 // adoptOrStart returns a Redis that another process started, or else a new one.
 func (k keeper) adoptOrStart(inUse context.Context) (*server, error) {
-	var data *lock
+	var data *Lock
 	err := poll(context.Background(), waitLimit/2, func() (done bool, err error) {
-		data, err = k.dir.try(dataLock, exclusive)
+		data, err = k.dir.try(DataLock, Exclusive)
 		return data != nil || k.socket.ready(), err
 	})
 	switch {
 	case errors.Is(err, errWaitLimit):
-		return nil, fmt.Errorf("a Redis (process %d) has the files in %s open, but does not answer at %s: end it", k.dir.inheritor(dataLock), k.dir.Name(), k.socket)
+		return nil, fmt.Errorf("a Redis (process %d) has the files in %s open, but does not answer at %s: end it", k.dir.Inheritor(DataLock), k.dir.Name(), k.socket)
 	case err != nil:
 		return nil, err
 	case data == nil:
