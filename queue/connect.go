@@ -16,6 +16,8 @@ const (
 	// A thousand runs share this many connections. With more than a few, Redis
 	// can sync the writes of many runs to disk at once.
 	poolSize = 32
+	// Each connection has two buffers. Most commands and replies fit in this size, and larger values bypass it.
+	bufferSize = 8 << 10
 )
 
 // dialer makes clients for one Redis, single or behind Sentinel.
@@ -60,6 +62,8 @@ func singleClient(rawURL string) (func() *redis.Client, error) {
 	}
 	setDefault(&opt.DialTimeout, dialTimeout)
 	setDefault(&opt.PoolSize, poolSize)
+	setDefault(&opt.ReadBufferSize, bufferSize)
+	setDefault(&opt.WriteBufferSize, bufferSize)
 	setDefault(&opt.DialerRetries, 1)
 	setDefault(&opt.Protocol, 2)
 	opt.ContextTimeoutEnabled, opt.DisableIdentity = true, true
@@ -74,6 +78,8 @@ func sentinelClient(rawURL string) (func() *redis.Client, error) {
 	}
 	setDefault(&opt.DialTimeout, dialTimeout)
 	setDefault(&opt.PoolSize, poolSize)
+	setDefault(&opt.ReadBufferSize, bufferSize)
+	setDefault(&opt.WriteBufferSize, bufferSize)
 	setDefault(&opt.DialerRetries, 1)
 	setDefault(&opt.Protocol, 2)
 	opt.ContextTimeoutEnabled, opt.DisableIdentity = true, true

@@ -179,7 +179,7 @@ func (p *provider) receive(watch *watchdog, into assembler) error {
 		}
 		if event.Data == "[DONE]" {
 			watch.expectEnd()
-			_, err := io.Copy(io.Discard, stream)
+			_, err := io.Copy(io.Discard, body)
 			return err
 		}
 		if err := into.event([]byte(event.Data)); err != nil {

@@ -14,12 +14,12 @@ import (
 //go:embed shared
 var shared embed.FS
 
-// Script is one script with its preludes. It is assembled on first use, since most
-// commands need only a few scripts.
+// Script is one script with its preludes. It is assembled only when Redis lacks it, and
+// is not kept, since the preludes would be in memory once for each script.
 type Script struct {
 	source func() string
-	// loaded holds a *redis.Script for each channel suffix.
-	loaded *sync.Map
+	// hashes holds the script's SHA-1 for each channel suffix.
+	hashes *sync.Map
 }
 
 // Folder returns a function that gives the script of a name, from the folder lua in
@@ -28,7 +28,7 @@ type Script struct {
 // Every script also has the function publish: see [Channel].
 func Folder(files fs.FS, preludes ...string) func(name string) Script {
 	return func(name string) Script {
-		return Script{loaded: new(sync.Map), source: func() string {
+		return Script{hashes: new(sync.Map), source: func() string {
 			var source strings.Builder
 			for _, file := range preludes {
 				source.Write(read(files, file))
@@ -59,9 +59,16 @@ func (s Script) Run(ctx context.Context, client redis.Scripter, args ...any) *re
 // RunOnKeys runs a script that takes its keys in KEYS.
 func (s Script) RunOnKeys(ctx context.Context, client redis.Scripter, keys []string, args ...any) *redis.Cmd {
 	suffix := channelSuffix(client)
-	script, found := s.loaded.Load(suffix)
-	if !found {
-		script, _ = s.loaded.LoadOrStore(suffix, redis.NewScript(publishFunction(suffix)+s.source()))
+	hash, known := s.hashes.Load(suffix)
+	if !known {
+		hash = redis.NewScript(s.text(suffix)).Hash()
+		s.hashes.Store(suffix, hash)
 	}
-	return script.(*redis.Script).Run(ctx, client, keys, args...)
+	reply := client.EvalSha(ctx, hash.(string), keys, args...)
+	if redis.HasErrorPrefix(reply.Err(), "NOSCRIPT") {
+		return client.Eval(ctx, s.text(suffix), keys, args...)
+	}
+	return reply
 }
+
+func (s Script) text(channelSuffix string) string { return publishFunction(channelSuffix) + s.source() }
