@@ -89,7 +89,7 @@ func letterOf(target string) string { return strings.ToUpper(strings.Trim(target
 // Validate has accepted. Reasoning does not count, except for a target that has its tags.
 func (m Match) Grade(reply string, key Key) Verdict {
 	if m == Choice || m == AllChoices {
-		return m.gradeChoice(withoutRejected(withoutReasoning(reply)), key)
+		return m.gradeChoice(m.graded(withoutReasoning(reply)), key)
 	}
 	best := Unreadable()
 	for _, target := range key.Targets {
@@ -97,12 +97,20 @@ func (m Match) Grade(reply string, key Key) Verdict {
 		if !anyReasoningTag.MatchString(target) {
 			answer = withoutReasoning(reply)
 		}
-		v := m.compare(strings.TrimSpace(answer), target)
+		v := m.compare(m.graded(strings.TrimSpace(answer)), target)
 		if *v.Score > *best.Score || best.Unreadable {
 			best = v
 		}
 	}
 	return best
+}
+
+// graded returns the part of a reply that counts. Only the scorers that read an answer out of it leave anything out.
+func (m Match) graded(reply string) string {
+	if slices.Contains([]Match{Answer, Numeric, Math, Choice, AllChoices}, m) {
+		return withoutRejected(reply)
+	}
+	return reply
 }
 
 func (m Match) compare(answer, target string) Verdict {
@@ -115,14 +123,14 @@ func (m Match) compare(answer, target string) Verdict {
 	case m == Contains:
 		return Of(strings.Contains(fold(answer), fold(target)))
 	case m == Numeric:
-		got, found := readNumber(withoutRejected(answer))
+		got, found := readNumber(answer)
 		want, _ := onlyNumber(target)
 		return reading(got.written, found, got.equals(want.quantity))
 	case m == Math:
-		got, found := readMath(withoutRejected(answer), target)
+		got, found := readMath(answer, target)
 		return reading(got, found, sameMath(got, target))
 	case m == Answer:
-		got := readStated(withoutRejected(answer), target)
+		got := readStated(answer, target)
 		return reading(got, got != "", sameText(got, target))
 	case m == F1:
 		return Verdict{Score: new(overlap(answer, target))}

@@ -24,9 +24,9 @@ var (
 	powerOfUnit = regexp.MustCompile(`(^|[^\\\pL])(\pL+)\^(?:[-+]?\d+|[{(] *[-+]?\d+ *[})])|\b([kcm]?m)[23]\b`)
 
 	formulaStart = regexp.MustCompile(`[-\d(]|\B\.\d|\\(?:frac|sqrt|pi\b)`)
-	// A number beside one of these is part of something else, such as 3x, x + 3, log 3 or a bound.
+	// A number beside one of these is part of something else, such as 3x, 3!, x + 3, log 3 or a bound.
 	partBefore = regexp.MustCompile(`(?:[\pL\d)}] ?[+^] ?|\\(?:pm|mp|[lg]eq?|neq?|log|ln|sin|cos|tan|exp|times|cdot|binom)[ ({]*|[±≤≥≠<] ?|[\pL\d] ?> ?|\b(?:log|ln|sin|cos|tan) ?|\b(?i:more|less|greater|fewer) than |\pL-)$`)
-	partAfter  = regexp.MustCompile(`^(?:[abciknxyz]\b| ?\+ ?[a-z\\]\b| ?\\(?:pm|log|ln|sin|cos|tan))`)
+	partAfter  = regexp.MustCompile(`^(?:!|[abciknxyz]\b| ?\+ ?[a-z\\]\b| ?\\(?:pm|log|ln|sin|cos|tan))`)
 	denial     = regexp.MustCompile(`(?i)(?:\bnot|n't|\brather than|\binstead of) $`)
 	hedge      = regexp.MustCompile(`(?i)^,? or (?:maybe |perhaps |possibly )?$`)
 	negative   = regexp.MustCompile(`(?i)\bnegative (\d)`)
@@ -96,12 +96,16 @@ func committed(all []figure, i int) figure {
 var (
 	leadIn = regexp.MustCompile(`(?i)^(?:[ :"'*_~≈+\[]|\\approx|about|approximately|roughly|exactly|therefore|thus|indeed|simply|equal to|[a-z]\w* ?=)*$`)
 	// equation matches what links the steps of a calculation such as 9 eggs * 2 = 18.
-	equation      = regexp.MustCompile(`^(?:[ \pL%]{0,12}(?:[-+*/=]|\\times|\\cdot) ?| x )$`)
+	equation      = regexp.MustCompile(`^!?(?:[ \pL%]{0,12}(?:[-+*/=]|\\times|\\cdot) ?| x )$`)
 	emphasis      = regexp.MustCompile(`\*\*([^*\n]+)\*\*(:?)`)
 	remark        = regexp.MustCompile(`(?:\s\([^()]*\pL[^()]*\)|[\s.]\[\d\d?\])[.\s]*$`)
 	firstSentence = regexp.MustCompile(`^(?:[^.(]|\.\d)*`)
 	valueSign     = regexp.MustCompile(`^.*(?:=|≈|\\approx)`)
 )
+
+// exclamation matches a mark that ends a sentence, and so is no factorial. After one digit
+// from 3 to 9 it may well be either, so there it stays, and makes the number void.
+var exclamation = regexp.MustCompile(`([\d.,$]\d|[^3-9\\!])!+([*_"']*(?:[ \t\r]*(?:\n|$)|\s+[^\s\p{Ll}=+*/×·\\$]))`)
 
 // readNumber returns the number that a reply gives as its answer: the one that it boxes,
 // states or stresses, or else its last. If that one is void, no other takes its place.
@@ -109,6 +113,7 @@ func readNumber(reply string) (figure, bool) {
 	if content, boxed := boxedAnswer(reply); boxed {
 		return onlyNumber(valueSign.ReplaceAllString(content, ""))
 	}
+	reply = exclamation.ReplaceAllString(reply, "$1.$2")
 	for _, s := range statements(reply) {
 		if stated, found := s.number(); found {
 			return stated, !stated.void
@@ -124,10 +129,35 @@ func onlyNumber(text string) (figure, bool) {
 	if len(all) != 1 {
 		return spelledNumber(text)
 	}
-	return all[0], !all[0].void && !strings.HasPrefix(all[0].after, "!") && !strings.ContainsAny(all[0].before, `-+\`)
+	return all[0], !all[0].void && !strings.ContainsAny(all[0].before, `-+\`)
 }
 
+var (
+	listMarker = regexp.MustCompile(`(?m)^[ \t*]*\(?\d\d?[.)]\** +`)
+	firstItem  = regexp.MustCompile(`^[ *]*\(?1([.)])\** +(([-$*]*\d)?.*)`)
+	secondItem = regexp.MustCompile(`(?m)^[ \t*]*\(?2[.)]\** `)
+)
+
+// number reads a statement, which may be a numbered list. Several items are steps that lead to the answer.
 func (s statement) number() (figure, bool) {
+	item := firstItem.FindStringSubmatch(s.text)
+	if item == nil {
+		return s.numberInLine()
+	}
+	mark, text, startsWithNumber := item[1], item[2], item[3] != ""
+	if secondItem.MatchString(s.below) {
+		last, found := concludingNumber(text + listMarker.ReplaceAllString(s.below, ""))
+		last.void = last.void || !found
+		return last, true
+	}
+	// In "Answer: 1. That took 2 steps", the 1 is the answer.
+	if (s.startsLine || mark == ")" || startsWithNumber) && len(figures(text)) > 0 {
+		s.text, s.labelled = text, true
+	}
+	return s.numberInLine()
+}
+
+func (s statement) numberInLine() (figure, bool) {
 	all := figures(s.text)
 	// Asterisks at the start close the label's own bold type.
 	sentence := firstSentence.FindString(strings.TrimLeft(s.text, "*"))

@@ -118,6 +118,26 @@ func TestPartOfAFormulaIsNotTheAnswer(t *testing.T) {
 	expect(t, Numeric, target("2500000"), right, "2.5 million", "$2,500,000", `2.5 \times 10^6`, "2.5e6", `2,\!500,\!000`, "2.5 x 10^6")
 }
 
+func TestFactorialIsNotReadAsItsNumber(t *testing.T) {
+	expect(t, Numeric, target("3"), unreadable, "3!", "The answer is 3!", "Answer: $3!$", "There are 3! ways.", "It is **3!**")
+	expect(t, Math, target("3"), unreadable, "The answer is 3!")
+	expect(t, Numeric, target("18"), unreadable, `It is $18!$`, `The answer is \(18!\).`, "There are 18! orders.", "It is 18!.", `\boxed{18!}`)
+	expect(t, Numeric, target("6"), right, "The answer is 3! = 6.", "There are 3! = 6 ways.", "She has $6!", "It is **6**!", "It is 6 eggs!")
+	expect(t, Numeric, target("18"), right, "The answer is 18!", "**Answer: 18!**", "It is 18! Well done.", "It is 18!!\nthanks")
+	expect(t, Math, target("3!"), right, "The answer is $3!$", `\boxed{3!}`)
+}
+
+func TestListMarkerAfterALabelIsNotTheAnswer(t *testing.T) {
+	lists := []string{
+		"Answer:\n1. She has 9 eggs.\n2. She makes $18.", "Answer: 1. She has 9 eggs.\n2. She makes $18.\n3. That is all.", "Answer:\n1. The total is 18.",
+		"Answer: 1) She makes $18.", "Answer: 1. 18", "The answer is:\n\n**1.** Take 9 eggs.\n**2.** Double them to 18.", "**Answer:**\n(1) 18 eggs",
+	}
+	expect(t, Numeric, target("18"), right, lists...)
+	expect(t, Numeric, target("1"), wrong, lists...)
+	expect(t, Numeric, target("1"), right, "Answer: 1.", "Answer: 1. That took 2 steps.", "Answer:\n1. That is all.")
+	expect(t, Numeric, target("2"), unreadable, "Answer:\n1. Count them.\n2. Add them.")
+}
+
 func TestAnswerThatIsRejectedOrOneOfSeveralDoesNotPass(t *testing.T) {
 	towns := Key{[]string{"A"}, []string{"Rome", "Paris", "Oslo"}}
 	expect(t, Choice, towns, unreadable, "I don't think the answer is A.", "Answer: A\nAnswer: none of the above", "None of these, though Rome is close.",

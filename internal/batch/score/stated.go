@@ -64,20 +64,26 @@ type statement struct {
 	// labelled says that it follows a label such as "Answer:". Unlike "this answer
 	// is", a label announces the answer even if a whole sentence comes next.
 	labelled bool
+	// startsLine says that it is on a later line than those words, and below is the rest of the reply.
+	startsLine bool
+	below      string
 }
 
 // mostStatements bounds the work for a reply that repeats itself.
 const mostStatements = 20
 
-var announcement = regexp.MustCompile(`(?im)(\b(?:wrong|incorrect|tempting) +)?(?:` +
+// announcing matches the words before a statement. Its group is for those that are a label.
+const announcing = `(?:` +
 	`(<answer>|(?:\b|_)answers?["'*_ ]*[:：=]|答案[是为：:]+|^[#* ]*(?:final )?answer[* ]*$|^####\s+(?:[-$]*[\d.,]+ *$))` +
-	`|\b(?:answers?|(?:correct|right|best|final) (?:options?|choices?|one|letter)|final result)(?: to [^.\n:]{1,60}?| here)?[*_]* +(?:is|are|(?:would|should|must|will) be)\b[*_ ]*:?)`)
+	`|\b(?:answers?|(?:correct|right|best|final) (?:options?|choices?|one|letter)|final result)(?: to [^.\n:]{1,60}?| here)?[*_]* +(?:is|are|(?:would|should|must|will) be)\b[*_ ]*:?)`
+
+var announcement = regexp.MustCompile(`(?im)` + announcing)
 
 // statements returns those of a reply, the last first.
 func statements(reply string) (found []statement) {
 	for _, at := range slices.Backward(announcement.FindAllStringSubmatchIndex(reply, -1)) {
-		if at[2] >= 0 || len(found) == mostStatements {
-			continue
+		if len(found) == mostStatements {
+			break
 		}
 		rest := reply[at[1]:]
 		// GSM8K's mark is a heading in Markdown, so it counts only with a number, which is part of the match.
@@ -86,7 +92,8 @@ func statements(reply string) (found []statement) {
 		}
 		rest, _, _ = strings.Cut(rest, "</answer>")
 		if line := firstLine(rest); line != "" {
-			found = append(found, statement{line, at[4] >= 0})
+			gap, below, _ := strings.Cut(rest, line)
+			found = append(found, statement{text: line, labelled: at[2] >= 0, startsLine: strings.Contains(gap, "\n"), below: below})
 		}
 	}
 	return found

@@ -10,8 +10,13 @@ var rejectedClause = regexp.MustCompile(`(?im)(?:(?:(?:n't|n’t|\bnot) (?:think
 	`(?: that)? (?:it|the (?:\w+ )?answer)|\b(?:a common(?: \w+)?|second[- ]best|next[- ]best) (?:answer|option|choice))` +
 	`(?: is|'s| would be)\b.*?(?:[.,;](?:\s|$)|\bbut\b|$)`)
 
+// rejectedAnnouncement matches one such as "wrong answer:", after which the reply states nothing.
+var rejectedAnnouncement = regexp.MustCompile(`(?im)(\b(?:wrong|incorrect|tempting) +)` + announcing)
+
 // withoutRejected takes out the answers that a reply names only to reject them.
-func withoutRejected(reply string) string { return rejectedClause.ReplaceAllString(reply, "…\n") }
+func withoutRejected(reply string) string {
+	return rejectedAnnouncement.ReplaceAllString(rejectedClause.ReplaceAllString(reply, "…\n"), "${1}… ")
+}
 
 var (
 	orBeforeBox   = regexp.MustCompile(`(?i)\}[$\\)\], ]*(?:or|\\text\{ ?or ?\})[$\\(\[ ]*$`)
