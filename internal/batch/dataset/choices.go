@@ -1,6 +1,8 @@
 package dataset
 
 import (
+	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +15,7 @@ const mostChoices = 26
 // choices returns the row's options: a list, or else the columns A, B, C and so on.
 func (f *fieldReader) choices(names ...string) []string {
 	f.choicesField = f.take(names...)
+	f.refuseObject(f.choicesField)
 	choices := f.texts(f.choicesField)
 	switch {
 	// Inspect takes a text with commas as a list.
@@ -28,6 +31,17 @@ func (f *fieldReader) choices(names ...string) []string {
 		}
 	}
 	return f.checkChoices(choices)
+}
+
+// refuseObject fails for choices such as {"A": "one", "B": "another"}, and gives the flag that reads them.
+func (f *fieldReader) refuseObject(name string) {
+	f.unquote(name)
+	var object map[string]json.RawMessage
+	if json.Unmarshal(f.record[name], &object) != nil || len(object) == 0 {
+		return
+	}
+	paths := name + "." + strings.Join(slices.Sorted(maps.Keys(object)), ","+name+".")
+	f.fail(`%s is an object, and a row's choices are a list: write them as ["one", "another"], or give --field %.200q`, name, "choices="+paths)
 }
 
 // hasLetterColumns tells options from a row's operands a and b: the target is one of

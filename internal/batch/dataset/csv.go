@@ -138,7 +138,7 @@ func (h header) record(cells []string) (record, error) {
 		switch {
 		case i < len(h.names) && h.names[i] != "":
 			value, _ := json.Marshal(cell)
-			if err := fields.set(h.names[i], value); err != nil {
+			if err := fields.set(h.names[i], value, false); err != nil {
 				return nil, err
 			}
 		// A first column without a name is a data frame's index.

@@ -6,15 +6,20 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/batch/score"
+	"github.com/drover-fleet/drover/internal/text/suggest"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -153,6 +158,8 @@ func read(ctx context.Context, path string, opt Options, note func(string), see 
 	}
 	files := &reader{ctx: ctx, options: opt, note: note}
 	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return missingError(path)
 	case err != nil:
 		return fmt.Errorf("read the dataset: %w", err)
 	case info.IsDir():
@@ -171,4 +178,21 @@ func read(ctx context.Context, path string, opt Options, note func(string), see 
 		return fmt.Errorf("%s is not a plain file, and a dataset is read more than once: save it first", path)
 	}
 	return files.readFile(path, "", unlessDone)
+}
+
+// missingError names the file or folder beside a path that was most likely meant.
+func missingError(path string) error {
+	dir, name := filepath.Split(filepath.Clean(path))
+	entries, _ := os.ReadDir(cmp.Or(dir, ".")) // Without them there is only no suggestion.
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir() || dataName.MatchString(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	nearest, likely := suggest.Nearest(name, names)
+	if likely || nearest != "" && dataName.ReplaceAllString(nearest, "") == name {
+		return fmt.Errorf("there is no dataset %s: did you mean %q?", path, dir+nearest)
+	}
+	return fmt.Errorf("there is no dataset %s: give the path of a file or folder on this machine", path)
 }

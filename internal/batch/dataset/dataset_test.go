@@ -191,3 +191,26 @@ func TestDatasetThatChangesAfterItsCheckIsNotRead(t *testing.T) {
 		}
 	}
 }
+
+func TestMistypedDatasetIsToldTheNameBesideIt(t *testing.T) {
+	dir := write(t, "tasks.jsonl", `{"prompt": "Go"}`)
+	suggestion := `did you mean "` + filepath.Join(dir, "tasks.jsonl") + `"?`
+	for name, want := range map[string]string{"taks.jsonl": suggestion, "tasks": suggestion, "gsm8k": "give the path of a file", "no/tasks.jsonl": "give the path of a file"} {
+		path := filepath.Join(dir, name)
+		if _, _, err := load(t, path); err == nil || !strings.Contains(err.Error(), "there is no dataset "+path+": "+want) {
+			t.Errorf("%s gives %v", name, err)
+		}
+	}
+}
+
+func TestOptionsInAnObjectAreRefusedWithTheFlagThatReadsThem(t *testing.T) {
+	const flag = "choices=options.A,options.B"
+	path := filepath.Join(write(t, "rows.jsonl", `{"question": "Where?", "options": {"B": "Paris", "A": "Rome"}, "answer": "B"}`), "rows.jsonl")
+	if _, _, err := load(t, path); err == nil || !strings.Contains(err.Error(), "options is an object") || !strings.Contains(err.Error(), `--field "`+flag+`"`) {
+		t.Errorf("got %v", err)
+	}
+	fields, _ := ParseFields([]string{flag})
+	if _, rows, err := loadWith(t, path, Options{Fields: fields}); err != nil || strings.Join(rows[0].Choices, " ") != "Rome Paris" || rows[0].Targets[0] != "B" {
+		t.Errorf("with the flag, got %+v and %v", rows, err)
+	}
+}

@@ -125,13 +125,9 @@ func parseObject(data []byte) (record, error) {
 		if !isName {
 			return fields, nil
 		}
-		// Of any other field the last counts, as it does for other readers of JSON.
-		if !mustBeUnique(canonical(name)) && seen[name] {
-			delete(fields, canonical(name))
-		}
-		seen[name] = true
-		if err := fields.set(name, value); err != nil {
+		if err := fields.set(name, value, seen[name]); err != nil {
 			return nil, err
 		}
+		seen[name] = true
 	}
 }

@@ -78,7 +78,7 @@ func recordOf(columns map[string]any) (record, error) {
 		if size > maxRowBytes {
 			return nil, errRowTooLong
 		}
-		if err := fields.set(name, encoded); err != nil {
+		if err := fields.set(name, encoded, false); err != nil {
 			return nil, err
 		}
 	}

@@ -23,6 +23,7 @@ var (
 
 const (
 	solutionFile = "solution.py"
+	graderFile   = ".check-grade.py"
 	// The limits are of processor time, which does not depend on how busy the machine is.
 	// EvalPlus has hundreds of inputs for a task, and its reference runs within the same limit.
 	baseSeconds, plusSeconds = 30, 120
@@ -149,7 +150,7 @@ func (f *fieldReader) mbpp(row *Row) {
 var definesCheck = regexp.MustCompile(`(?m)^def check\(candidate`)
 
 // WantsPythonFile reports whether the row's answer is a file that its Python tests run.
-func (r Row) WantsPythonFile() bool { return r.CheckMentions(".check-grade.py") }
+func (r Row) WantsPythonFile() bool { return r.CheckMentions(graderFile) }
 
 func (t pythonTask) grade(row *Row) {
 	row.Setup = &queue.Stage{Command: needPython(t.prelude + "\n" + t.helpers + "\n" + t.tests), Repeatable: true}
@@ -158,12 +159,12 @@ func (t pythonTask) grade(row *Row) {
 	}
 	row.Check = &queue.Stage{
 		Files: append([]queue.File{
-			{Path: ".check-grade.py", Content: grader},
+			{Path: graderFile, Content: grader},
 			{Path: ".check-prelude.py", Content: []byte(t.prelude)},
 			{Path: ".check-tests.py", Content: []byte(t.tests)},
 		}, t.files...),
 		// -I keeps a file that the agent left from standing in for a standard module.
-		Command: fmt.Sprintf("python3 -I .check-grade.py %d .check-prelude.py %s .check-tests.py", t.seconds, solutionFile),
+		Command: fmt.Sprintf("python3 -I %s %d .check-prelude.py %s .check-tests.py", graderFile, t.seconds, solutionFile),
 		Timeout: queue.Duration(time.Duration(waitFactor*t.seconds) * time.Second),
 	}
 }

@@ -32,16 +32,15 @@ func isEmpty(value json.RawMessage) bool {
 	return value == nil || string(value) == "null" || string(value) == `""`
 }
 
-func mustBeUnique(name string) bool {
-	return slices.Contains(knownFields, name) || slices.Contains(promptFields, name) || name == "answer"
-}
-
-func (r record) set(name string, value json.RawMessage) error {
+// set adds a field, and decides between two of one name. If that name bears on the score, the row is refused.
+// Otherwise the first with a value counts, unless a JSON object repeats the very same key: other readers take its last.
+func (r record) set(name string, value json.RawMessage, repeatedKey bool) error {
 	name = canonical(name)
+	mustBeUnique := slices.Contains(knownFields, name) || slices.Contains(promptFields, name) || name == "answer"
 	switch {
-	case isEmpty(r[name]):
+	case isEmpty(r[name]), repeatedKey && !mustBeUnique:
 		r[name] = value
-	case !isEmpty(value) && mustBeUnique(name):
+	case !isEmpty(value) && mustBeUnique:
 		return fmt.Errorf("two fields are named %s: remove one", name)
 	}
 	return nil
