@@ -84,12 +84,20 @@ func (s *Store) Get(ctx context.Context, name string) (io.ReadCloser, error) {
 	}
 	chunks, err := s.client.LLen(ctx, s.key(name)).Result()
 	if err != nil {
-		return nil, fmt.Errorf("read the blob %s from Redis: %w", name, err)
+		return nil, readError(name, err)
 	}
 	if chunks == 0 {
 		return nil, fmt.Errorf("%w: %s is not in Redis", blob.ErrNotFound, name)
 	}
 	return io.NopCloser(&reader{ctx: ctx, store: s, name: name, chunks: chunks}), nil
+}
+
+// readError never wraps io.EOF. A link that is cut reports that too, and a caller would take it for the end of the blob.
+func readError(name string, err error) error {
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return fmt.Errorf("read the blob %s from Redis: %w", name, err)
 }
 
 // reader fetches one chunk at a time.
@@ -111,7 +119,7 @@ func (r *reader) Read(p []byte) (int, error) {
 			return 0, fmt.Errorf("%w: %s was deleted while it was read", blob.ErrNotFound, r.name)
 		}
 		if err != nil {
-			return 0, fmt.Errorf("read the blob %s from Redis: %w", r.name, err)
+			return 0, readError(r.name, err)
 		}
 		r.unread = chunk
 		r.next++

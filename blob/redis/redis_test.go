@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	goredis "github.com/redis/go-redis/v9"
+
 	"github.com/drover-fleet/drover/blob"
 	"github.com/drover-fleet/drover/blob/blobtest"
 	"github.com/drover-fleet/drover/internal/testenv"
@@ -74,5 +76,22 @@ func TestAChunkThatIsSentTwiceCountsOnce(t *testing.T) {
 	got := testenv.Must(io.ReadAll(testenv.Must(store.Get(ctx, "name"))(t)))(t)
 	if used := testenv.Must(store.Used(ctx))(t); string(got) != "first last" || used != 10 {
 		t.Fatalf("the blob is %q, and %d bytes are used", got, used)
+	}
+}
+
+// cutLink is a Redis whose connection ends whenever a chunk is asked for.
+type cutLink struct{ goredis.Cmdable }
+
+func (cutLink) LIndex(context.Context, string, int64) *goredis.StringCmd {
+	return goredis.NewStringResult("", io.EOF)
+}
+
+func TestCutLinkIsNotTheEndOfABlob(t *testing.T) {
+	store := open(t, Config{})
+	testenv.NoError(t, store.Put(t.Context(), "name", zeros(10)))
+	store.client = cutLink{store.client}
+	_, err := io.ReadAll(testenv.Must(store.Get(t.Context(), "name"))(t))
+	if !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -159,14 +159,10 @@ type source struct{ io.Reader }
 
 func (s source) Read(p []byte) (int, error) {
 	n, err := s.Reader.Read(p)
-	switch {
-	case err == nil || err == io.EOF:
-		return n, err
-	// A connection that is cut reports an end too, which is not the archive's.
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return n, sourceError{errors.New(err.Error())}
+	if err != nil && err != io.EOF {
+		err = sourceError{err}
 	}
-	return n, sourceError{err}
+	return n, err
 }
 
 func readError(err error) error {
@@ -182,7 +178,7 @@ type layerContent struct{ io.Reader }
 
 func (c layerContent) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		return n, io.EOF
 	}
 	return n, readError(err)
