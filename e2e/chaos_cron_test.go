@@ -33,6 +33,8 @@ type cronWorkload struct {
 	hook  *delivertest.Inbox[delivertest.Post]
 }
 
+func (*cronWorkload) needs() faultNeeds { return faultNeeds{} }
+
 func (*cronWorkload) reply(context.Context, modeltest.Request) (modeltest.Response, bool) {
 	return modeltest.Say("done"), true
 }

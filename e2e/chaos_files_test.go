@@ -27,6 +27,8 @@ type filesWorkload struct {
 	restores, toldOfLoss, lostCalls int
 }
 
+func (*filesWorkload) needs() faultNeeds { return faultNeeds{aimed: true, ownDisks: true} }
+
 func (w *filesWorkload) reply(_ context.Context, req modeltest.Request) (modeltest.Response, bool) {
 	w.mu.Lock()
 	w.replies++

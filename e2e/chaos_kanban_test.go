@@ -32,6 +32,8 @@ type cardsWorkload struct {
 
 func cardTitle(n int) string { return fmt.Sprintf("card-%03d", n) }
 
+func (*cardsWorkload) needs() faultNeeds { return faultNeeds{} }
+
 func (w *cardsWorkload) feed(c *chaos, round int) {
 	for n := len(w.ids); n < (round+1)*200/120; n++ {
 		draft := kanban.Draft{Title: cardTitle(n), Key: cardTitle(n), Priority: c.random.IntN(3)}

@@ -40,6 +40,8 @@ type question struct {
 
 func newRunsWorkload() *runsWorkload { return &runsWorkload{asked: map[question]int{}} }
 
+func (*runsWorkload) needs() faultNeeds { return faultNeeds{aimed: true} }
+
 func (w *runsWorkload) feed(c *chaos, round int) {
 	for i := range runsPerFault {
 		name := fmt.Sprintf("run %d.%d", round, i)

@@ -34,15 +34,25 @@ type workload interface {
 	feed(c *chaos, round int)
 	// check waits for the work to end, and then compares it with what was asked.
 	check(c *chaos)
+	// needs says which faults the work is there to meet.
+	needs() faultNeeds
+}
+
+// faultNeeds are what a workload asks for beyond the faults that all get.
+type faultNeeds struct {
+	// aimed has the first fault hit a worker in the middle of a run, whose request is never answered.
+	// Faults at random may all meet idle workers, as they do while the provider is down.
+	aimed bool
+	// ownDisks makes each node a host of its own, whose disk may be lost.
+	ownDisks bool
 }
 
 // chaos is a fleet in which the test causes faults.
 type chaos struct {
 	*fleet
+	faultNeeds
 	random *rand.Rand
 	nodes  []*node
-	// ownDisks makes each node a host of its own, whose disk may be lost.
-	ownDisks bool
 	// hosts holds each node's machine.
 	hosts []*home
 	// started holds every process that a node has had.
@@ -67,16 +77,11 @@ func TestChaosLosesNoRunAndRepeatsNoWork(t *testing.T) {
 // runChaos starts a node for each role, and causes faults while the work goes on.
 func runChaos(t *testing.T, roles []string, work workload) {
 	t.Parallel()
-	c := &chaos{random: rand.New(rand.NewPCG(*chaosSeed, 0))}
-	_, c.ownDisks = work.(*filesWorkload)
-	// Faults at random may all meet idle workers, as they do while the provider is down. So the
-	// first one is aimed at a worker in the middle of a run, whose request is never answered.
-	_, plainRuns := work.(*runsWorkload)
-	aimed := plainRuns || c.ownDisks
+	c := &chaos{faultNeeds: work.needs(), random: rand.New(rand.NewPCG(*chaosSeed, 0))}
 	var heldKey atomic.Pointer[string]
 	c.fleet = newFleet(t, func(ctx context.Context, req modeltest.Request) modeltest.Response {
 		key := strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
-		if aimed && req.Step == stepsPerRun-1 && heldKey.CompareAndSwap(nil, &key) {
+		if c.aimed && req.Step == stepsPerRun-1 && heldKey.CompareAndSwap(nil, &key) {
 			<-ctx.Done()
 			return modeltest.Fail(http.StatusBadGateway, "the worker is gone")
 		}
@@ -103,7 +108,7 @@ func runChaos(t *testing.T, roles []string, work workload) {
 	for round := range *chaosFaults {
 		work.feed(c, round)
 		c.pass(c.between(100*time.Millisecond, 700*time.Millisecond))
-		if aimed && round == 0 {
+		if c.aimed && round == 0 {
 			testenv.Eventually(t, "a run is under way", func() bool { return heldKey.Load() != nil })
 			busy := slices.IndexFunc(c.nodes, func(n *node) bool { return n.key == *heldKey.Load() })
 			c.loss().cause(c, c.nodes[busy])
