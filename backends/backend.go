@@ -111,4 +111,6 @@ type Info struct {
 	// WorkspaceFound is true if the named workspace existed, and false if it
 	// started empty.
 	WorkspaceFound bool
+	// ImageDigest names the content of the sandbox's image, where the backend can tell.
+	ImageDigest string
 }

@@ -112,6 +112,18 @@ cat /built; echo 1 >/logs/verifier/reward.txt`)
 	}
 }
 
+func TestTrialRecordsTheDigestOfItsImage(t *testing.T) {
+	t.Parallel()
+	f := newTaskFleet(t, saysDone)
+	for _, name := range []string{"one", "another"} {
+		f.writeSimpleTask(name, "-- environment/Dockerfile --\nFROM BASE_IMAGE\nLABEL task="+name+"\n-- tests/test.sh --\necho 1 >/logs/verifier/reward.txt")
+	}
+	all := f.runTasks("tasks", "out", "--agent", "nop")
+	if one, another := all["one"].ImageDigest, all["another"].ImageDigest; !strings.HasPrefix(one, "sha256:") || !strings.HasPrefix(another, "sha256:") || one == another {
+		t.Errorf("the digests are %q and %q", one, another)
+	}
+}
+
 func TestHarborAgentOutOfTimeIsJudgedByWhatItLeft(t *testing.T) {
 	t.Parallel()
 	f := newTaskFleet(t, runsOneCommand(func(string) string { return "sleep 600" }))

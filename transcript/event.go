@@ -185,6 +185,8 @@ type Sandbox struct {
 	Warning string `json:"warning,omitempty"`
 	// Host is that of the worker that opened it.
 	Host string `json:"host,omitempty"`
+	// ImageDigest names the content of its image, where the backend can tell.
+	ImageDigest string `json:"image_digest,omitempty"`
 	// Kept says that checkpoints are taken of its files.
 	Kept bool `json:"kept,omitempty"`
 	// Filling says that it is of no use until a checkpoint follows, since its files are still being written.

@@ -48,6 +48,7 @@ func (s *sandbox) connect(ctx context.Context, filled func()) error {
 	filling := s.files != nil && (state.last != nil || a.job.Inputs != nil || workspace != nil || s.session.Info().Isolated || s.session.Folders().Home != "")
 	a.journal.Add(transcript.Event{Kind: transcript.KindSandbox, Sandbox: &transcript.Sandbox{
 		Backend: a.job.Backend, Handle: string(s.session.Handle()), Host: a.lease.Host(), Kept: s.files != nil, Filling: filling,
+		ImageDigest: s.session.Info().ImageDigest,
 	}})
 	err = a.journal.Flush()
 	if err == nil {

@@ -203,7 +203,7 @@ func (cfg *Config) resolve(dir, base string) string {
 
 func infoOf(config *container.Config, host *container.HostConfig) backends.Info {
 	reachesHost := len(host.Binds) > 0 || slices.ContainsFunc(host.Mounts, func(m mount.Mount) bool { return m.Type == mount.TypeBind })
-	return backends.Info{WorkDir: config.Labels[dirLabel], StateDir: stateDir, Isolated: !reachesHost}
+	return backends.Info{WorkDir: config.Labels[dirLabel], StateDir: stateDir, Isolated: !reachesHost, ImageDigest: config.Image}
 }
 
 // foldersOf names the working folder and the home only where they are drover's own volumes.

@@ -94,6 +94,11 @@ func (t *trial) describe(events []transcript.Event) results.Result {
 	r.Prompt, r.Target, r.Metadata = t.row.Prompt, t.row.Targets, map[string]json.RawMessage{}
 	maps.Copy(r.Metadata, t.row.Metadata)
 	r.Model, r.Steps, r.Tools = steps.Model, steps.Steps(), steps.ToolUse()
+	for _, e := range events {
+		if e.Kind == transcript.KindSandbox && e.Sandbox != nil {
+			r.ImageDigest = e.Sandbox.ImageDigest
+		}
+	}
 	r.FinishedAt = *cmp.Or(last.FinishedAt, new(time.Now().UTC()))
 	if last.StartedAt != nil {
 		r.Seconds = r.FinishedAt.Sub(*last.StartedAt).Round(time.Millisecond).Seconds()

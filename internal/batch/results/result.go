@@ -75,6 +75,8 @@ type Result struct {
 	// Row is the row's number in the dataset.
 	Row   int    `json:"row"`
 	Model string `json:"model,omitempty"`
+	// ImageDigest is that of the trial's last sandbox, since the image behind a name may change.
+	ImageDigest string `json:"image_digest,omitempty"`
 	// Tries counts the runs that it took. Usage covers them all, and the other fields describe the last.
 	Tries      int                `json:"tries"`
 	Usage      queue.Usage        `json:"usage"`
