@@ -3,22 +3,22 @@ package client
 import (
 	"context"
 
-	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/queue"
 )
 
 // Batch is a batch's progress and scores: its Name and State, and the fields of its summary.json.
-type Batch = batch.Record
+type Batch = protocol.Record
 
 // BatchBeat is "start", "alive" or "end".
-type BatchBeat = batch.Beat
+type BatchBeat = protocol.Beat
 
 // BatchProgress is a detached Batch with some of its finished Trials, of which there are Total. Each
 // has the Result, Transcript and Trajectory that are its lines in the batch's folder.
-type BatchProgress = batch.Progress
+type BatchProgress = protocol.Progress
 
 // BatchHandover is the Record of a batch that is left to the fleet, and the Files that hold its rows.
-type BatchHandover = batch.Handover
+type BatchHandover = protocol.Handover
 
 // BatchResultsQuery skips the trials that are known.
 type BatchResultsQuery struct {

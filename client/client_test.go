@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -98,5 +99,17 @@ func TestAReplyThatNeverEndsIsCut(t *testing.T) {
 	}).Profiles(t.Context())
 	if err == nil || client.AsError(err).Code != client.CodeTooLarge {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestClientLinksNoReaderOfDatasets(t *testing.T) {
+	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name := range strings.Lines(string(linked)) {
+		if strings.Contains(name, "parquet") || strings.Contains(name, "internal/batch/dataset") {
+			t.Errorf("a program that uses the client links %s", strings.TrimSpace(name))
+		}
 	}
 }

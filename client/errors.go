@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/store/page"
 	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/kanban"
@@ -87,7 +87,7 @@ func kinds() []kind {
 		{CodeRunNotFound, http.StatusNotFound, queue.ErrNotFound},
 		{CodeCronJobNotFound, http.StatusNotFound, cron.ErrNotFound},
 		{CodeCardNotFound, http.StatusNotFound, kanban.ErrNotFound},
-		{CodeBatchNotFound, http.StatusNotFound, batch.ErrNotFound},
+		{CodeBatchNotFound, http.StatusNotFound, protocol.ErrNotFound},
 		{CodeProfileNotFound, http.StatusNotFound, profile.ErrNotFound},
 		{CodeSkillNotFound, http.StatusNotFound, skills.ErrNotFound},
 		{CodeWorkspaceNotFound, http.StatusNotFound, queue.ErrNoWorkspace},

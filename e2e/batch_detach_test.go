@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/client"
-	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/model/modeltest"
 	"github.com/drover-fleet/drover/internal/testenv"
@@ -76,7 +76,7 @@ func TestDetachedBatchSurvivesItsClientAWorkerAndTheServer(t *testing.T) {
 	}
 	close(held.open)
 	f.worker()
-	testenv.Eventually(t, "the batch ends with no one attached", func() bool { return ask[client.Batch](f.home, "batch", "status", id).State == batch.Finished })
+	testenv.Eventually(t, "the batch ends with no one attached", func() bool { return ask[client.Batch](f.home, "batch", "status", id).State == protocol.Finished })
 
 	_, elsewhere := f.serve(address)
 	elsewhere.ok("batch", "attach", id, "--out", "out", "--min-score", "0.6")
@@ -133,7 +133,7 @@ func TestDetachedBatchIsCancelledAndResumedLikeAnyOther(t *testing.T) {
 
 	// With no worker, there is no driver to hear of the cancellation.
 	id := strings.TrimSpace(f.run(append(command, "--detach", "--limit", "1")...).expect(0, "no worker serves").stdout)
-	if r := ask[client.Batch](f.home, "batch", "cancel", id); r.State != batch.Stopped {
+	if r := ask[client.Batch](f.home, "batch", "cancel", id); r.State != protocol.Stopped {
 		t.Errorf("got %+v", r)
 	}
 	f.worker()
@@ -167,4 +167,14 @@ func TestDetachedBatchStopsAtItsBudget(t *testing.T) {
 	f.run("batch", "attach", "out").expect(1, "is spent after 1 of 3 trials")
 	f.ok(command...)
 	f.expectStatuses("passed passed passed")
+}
+
+func TestMistypedBatchOrDatasetIsRefusedWithWhereToLook(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, nil)
+	h.run("batch", "attach", "batch_nosuch").refused("'drover batch list' shows those that it keeps")
+	h.run("batch", "attach", "nosuch").refused("neither a batch's id nor its folder")
+	h.write("tasks.jsonl", `{"prompt": "Go"}`)
+	h.run("batch", "run", "taks.jsonl").refused(`did you mean "tasks.jsonl"?`)
+	h.run("batch", "run", "tasks.jsonl").refused("add --out")
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/model/modeltest"
 	"github.com/drover-fleet/drover/internal/testenv"
 	"github.com/drover-fleet/drover/queue"
@@ -88,7 +88,7 @@ func TestUpServesTheAPIWithATokenThatStaysSecret(t *testing.T) {
 	for path, args := range map[string][]string{
 		"/v1/runs/" + run.ID: {"runs", "show", run.ID}, "/v1/runs": {"runs", "list"}, "/v1/cron": {"cron", "list"},
 		"/v1/cards": {"kanban", "list"}, "/v1/cards/" + card: {"kanban", "show", card}, "/v1/workers": {"workers"}, "/v1/batches": {"batch", "list"},
-		"/v1/batches/" + ask[batch.Record](f.home, "batch", "status", "scores").ID: {"batch", "status", "scores"},
+		"/v1/batches/" + ask[protocol.Record](f.home, "batch", "status", "scores").ID: {"batch", "status", "scores"},
 	} {
 		if served, printed := decode[any](t, api.send(200, "GET "+path, "")), ask[any](f.home, args...); !reflect.DeepEqual(served, printed) {
 			t.Errorf("%s gives\n%s\nand the command\n%s", path, testenv.Must(json.Marshal(served))(t), testenv.Must(json.Marshal(printed))(t))
@@ -103,14 +103,14 @@ func TestAPICancelsABatchThatACommandRuns(t *testing.T) {
 	server := f.start("server").awaitLog("server ready")
 	api := f.api(f.ok("dashboard"))
 	command := f.start("batch", "run", f.write("rows.jsonl", `{"prompt": "p", "check": "true"}`), "--out", "scores", "--agent", "nop")
-	var listed []batch.Record
+	var listed []protocol.Record
 	testenv.Eventually(t, "the batch is listed, and waits for a worker", func() bool {
-		listed = decode[[]batch.Record](t, api.send(200, "GET /v1/batches", ""))
+		listed = decode[[]protocol.Record](t, api.send(200, "GET /v1/batches", ""))
 		return len(listed) == 1 && api.send(200, "GET /v1/runs?state=queued", "") != "[]\n"
 	})
-	record := decode[batch.Record](t, api.send(200, "POST /v1/batches/"+listed[0].ID+"/cancel", ""))
+	record := decode[protocol.Record](t, api.send(200, "POST /v1/batches/"+listed[0].ID+"/cancel", ""))
 	command.wait().expect(1, "the batch was cancelled")
-	if open := api.send(200, "GET /v1/runs?state=queued", ""); record.Name != "scores" || record.State != batch.Stopped || open != "[]\n" {
+	if open := api.send(200, "GET /v1/runs?state=queued", ""); record.Name != "scores" || record.State != protocol.Stopped || open != "[]\n" {
 		t.Errorf("the batch is %+v, with the open runs %s", record, open)
 	}
 	if ended := server.stop().expect(0, ""); ended.stdout != "" {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/store/lua"
 	"github.com/drover-fleet/drover/internal/store/wake"
@@ -50,7 +51,7 @@ var (
 func (s *Store) keep() time.Duration { return max(s.retention, fileTTL) }
 
 // DetachBatch has the fleet's workers run a batch, whose files it has. It is safe to repeat.
-func (s *Store) DetachBatch(ctx context.Context, id string, h Handover) error {
+func (s *Store) DetachBatch(ctx context.Context, id string, h protocol.Handover) error {
 	if err := s.runs.AllowFeatures(ctx, []string{"detached batches"}); err != nil {
 		return err
 	}
@@ -67,15 +68,6 @@ func (s *Store) DetachBatch(ctx context.Context, id string, h Handover) error {
 	return err
 }
 
-// Progress is a detached batch's record, with some of its finished trials.
-type Progress struct {
-	// Batch was read first. So if it is not running, no trial will follow the Total.
-	Batch  Record          `json:"batch"`
-	Trials []results.Entry `json:"trials"`
-	// Total counts the finished trials that can be fetched.
-	Total int `json:"total"`
-}
-
 // listed is an item of a batch's list of results. The file has its whole entry.
 type listed struct {
 	File string `json:"file"`
@@ -84,7 +76,7 @@ type listed struct {
 }
 
 // BatchResults returns the next of a detached batch's trials after that many, in the order that they ended.
-func (s *Store) BatchResults(ctx context.Context, id string, after int) (p Progress, err error) {
+func (s *Store) BatchResults(ctx context.Context, id string, after int) (p protocol.Progress, err error) {
 	const mostTrials, enoughBytes = 200, 8 << 20
 	p.Trials = []results.Entry{}
 	if p.Batch, err = s.Batch(ctx, id); err != nil {
@@ -154,7 +146,7 @@ func (l *lease) call(ctx context.Context, script lua.Script, args ...any) (any, 
 }
 
 // renew stores the record if there is one, and returns ErrStopped if the batch is cancelled. A length of zero gives the lease up.
-func (l *lease) renew(ctx context.Context, length time.Duration, r *Record) (err error) {
+func (l *lease) renew(ctx context.Context, length time.Duration, r *protocol.Record) (err error) {
 	var record []byte
 	if r != nil {
 		if record, err = json.Marshal(r); err != nil {
@@ -218,7 +210,7 @@ func (l *lease) renewFiles(ctx context.Context) error {
 }
 
 // finish closes the batch. stopped is why trials are left, or nil.
-func (l *lease) finish(ctx context.Context, r Record, stopped error) error {
+func (l *lease) finish(ctx context.Context, r protocol.Record, stopped error) error {
 	if stopped != nil {
 		r.Error = stopped.Error()
 	}
@@ -245,7 +237,7 @@ func (l *lease) finish(ctx context.Context, r Record, stopped error) error {
 }
 
 // cancelIfUndriven ends a detached batch that has no driver to hear that it should stop.
-func (s *Store) cancelIfUndriven(ctx context.Context, r Record) error {
+func (s *Store) cancelIfUndriven(ctx context.Context, r protocol.Record) error {
 	l, _, err := s.claim(ctx, r.ID, heartbeatTTL)
 	if l == nil {
 		return err

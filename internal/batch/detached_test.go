@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/testenv"
 	"github.com/drover-fleet/drover/queue"
@@ -17,7 +18,7 @@ func TestDriverThatLostItsLeaseWritesNothingAndNoTrialCountsTwice(t *testing.T) 
 	runs := testenv.Must(queue.Open(ctx, queue.Config{URL: testenv.StartRedis(t).URL()}, zap.NewNop()))(t)
 	defer runs.Close()
 	s := NewStore(runs, time.Hour)
-	h := Handover{Files: []string{"0123"}}
+	h := protocol.Handover{Files: []string{"0123"}}
 	h.Record.Handover = "first"
 	testenv.NoError(t, s.DetachBatch(ctx, "batch_1", h))
 	entry := func(id, output string) results.Entry {
@@ -39,7 +40,7 @@ func TestDriverThatLostItsLeaseWritesNothingAndNoTrialCountsTwice(t *testing.T) 
 		}
 	}
 	testenv.NoError(t, second.add(ctx, entry("a", "again")))
-	if p, err := s.BatchResults(ctx, "batch_1", 0); err != nil || p.Total != 1 || p.Trials[0].Result.Output != "first" || p.Batch.State != Running {
+	if p, err := s.BatchResults(ctx, "batch_1", 0); err != nil || p.Total != 1 || p.Trials[0].Result.Output != "first" || p.Batch.State != protocol.Running {
 		t.Errorf("got %+v and %v", p, err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/host/clock"
 	"github.com/drover-fleet/drover/internal/store/wake"
@@ -55,7 +56,7 @@ type driven struct {
 	lose context.CancelCauseFunc
 
 	mu     sync.Mutex
-	record Record
+	record protocol.Record
 	totals results.Totals
 	done   map[results.Trial]bool
 	// unsaved says that the store's record is behind the totals.
@@ -242,7 +243,7 @@ func (b *driven) count(r results.Result) {
 }
 
 // snapshot returns the record as it is now. Unless always is set, it returns nil if there is nothing new to save.
-func (b *driven) snapshot(always bool) *Record {
+func (b *driven) snapshot(always bool) *protocol.Record {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !always && (!b.unsaved || b.record.ID == "") {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/transcript"
@@ -33,21 +34,10 @@ type Fleet interface {
 	BatchBudgetSpent(ctx context.Context, batch string) (bool, error)
 
 	// DetachBatch has the fleet run a batch. BatchResults returns its next finished trials after that many.
-	DetachBatch(ctx context.Context, batch string, h Handover) error
-	BatchResults(ctx context.Context, batch string, after int) (Progress, error)
+	DetachBatch(ctx context.Context, batch string, h protocol.Handover) error
+	BatchResults(ctx context.Context, batch string, after int) (protocol.Progress, error)
 
-	SaveBatch(ctx context.Context, r Record) error
+	SaveBatch(ctx context.Context, r protocol.Record) error
 	// BatchHeartbeat reports whether someone has asked the batch to stop.
-	BatchHeartbeat(ctx context.Context, batch string, beat Beat) (stop bool, err error)
+	BatchHeartbeat(ctx context.Context, batch string, beat protocol.Beat) (stop bool, err error)
 }
-
-// Beat is what a heartbeat says of the command that runs a batch.
-type Beat string
-
-// The kinds of heartbeat.
-const (
-	// BeatStart also clears a request to stop that was meant for an earlier command.
-	BeatStart Beat = "start"
-	BeatAlive Beat = "alive"
-	BeatEnd   Beat = "end"
-)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/host/clock"
 )
@@ -29,7 +30,7 @@ type Follower struct {
 var ErrHandedOverAgain = errors.New("another command has resumed the batch: attach to it again")
 
 // Fetch copies the trials that have ended. If the record that it returns is not running, those are all.
-func (f *Follower) Fetch(ctx context.Context) (Record, error) {
+func (f *Follower) Fetch(ctx context.Context) (protocol.Record, error) {
 	if f.added == nil {
 		// A mirror most often holds the start of the fleet's list.
 		f.added, f.after = map[results.Trial]bool{}, f.Out.Before.Trials
@@ -77,13 +78,13 @@ type diskError struct{ error }
 func (diskError) Permanent() bool { return true }
 
 // Follow fetches until the batch is no longer running, through any outage of the fleet.
-func (f *Follower) Follow(ctx context.Context) (Record, error) {
+func (f *Follower) Follow(ctx context.Context) (protocol.Record, error) {
 	for failing := false; ; {
 		r, err := f.Fetch(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return r, context.Cause(ctx)
-		case err == nil && r.State != Running, err != nil && (isPermanent(err) || errors.Is(err, ErrHandedOverAgain)):
+		case err == nil && r.State != protocol.Running, err != nil && (isPermanent(err) || errors.Is(err, ErrHandedOverAgain)):
 			return r, err
 		case err != nil && !failing:
 			f.OnOutage(err)

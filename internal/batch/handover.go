@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/drover-fleet/drover/internal/batch/dataset"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/batch/trajectory"
 	"github.com/drover-fleet/drover/internal/store/profile"
@@ -17,12 +18,6 @@ import (
 
 // pieceBytes is the size of each file of a handover.
 const pieceBytes = 4 << 20
-
-// Handover gives a batch to the fleet.
-type Handover struct {
-	Record Record   `json:"record"`
-	Files  []string `json:"files" jsonschema:"The SHA-256 of each of the batch's files that together hold its method, its results so far and its rows."`
-}
 
 // A handover's files are one gzipped stream of JSON: the orders, and then parcels.
 type (
@@ -43,22 +38,22 @@ type (
 
 // Detach leaves the trials that the folder lacks to the fleet, which also gets those that it has.
 // A window of zero is left to the fleet's size. name is the batch's in lists.
-func (p *Plan) Detach(ctx context.Context, cfg Config, out *results.Writer, name string) (Record, error) {
+func (p *Plan) Detach(ctx context.Context, cfg Config, out *results.Writer, name string) (protocol.Record, error) {
 	id := randid.Base32(16)
 	files := &pieceWriter{put: func(hash string, piece []byte) error { return cfg.Fleet.PutBatchFile(ctx, cfg.Batch, hash, piece) }}
 	if err := p.pack(ctx, files, orders{id, p.Method, cfg.Pace, cfg.Profile, cfg.Tools}, out); err != nil {
-		return Record{}, err
+		return protocol.Record{}, err
 	}
 	// The folder is marked first, so that no command runs a batch itself that the fleet has.
 	if err := out.SetHandover(id); err != nil {
-		return Record{}, err
+		return protocol.Record{}, err
 	}
 	summary, err := out.Summarize()
 	if err != nil {
-		return Record{}, err
+		return protocol.Record{}, err
 	}
-	record := Record{Name: name, State: Running, Summary: summary}
-	return record, cfg.Fleet.DetachBatch(ctx, cfg.Batch, Handover{record, files.hashes})
+	record := protocol.Record{Name: name, State: protocol.Running, Summary: summary}
+	return record, cfg.Fleet.DetachBatch(ctx, cfg.Batch, protocol.Handover{Record: record, Files: files.hashes})
 }
 
 func (p *Plan) pack(ctx context.Context, files *pieceWriter, o orders, out *results.Writer) error {

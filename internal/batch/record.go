@@ -3,14 +3,12 @@ package batch
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/drover-fleet/drover/internal/batch/results"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/host/clock"
 	"github.com/drover-fleet/drover/internal/store/page"
 	"github.com/drover-fleet/drover/queue"
@@ -27,50 +25,6 @@ func heartbeatKey(id string) string { return "drover:batch-pulse:" + id }
 
 const stopWord = "stop"
 
-// ErrNotFound means that no batch has the id, or that retention has removed its record.
-var ErrNotFound = errors.New("no such batch")
-
-// State says whether a batch is under way.
-type State string
-
-// The states of a batch.
-const (
-	Running State = "running"
-	// Stopped batches have trials left, and no command that runs them.
-	Stopped  State = "stopped"
-	Finished State = "finished"
-)
-
-// Record is a batch's progress and scores. The store's copy is for those who cannot see
-// the batch's folder.
-type Record struct {
-	// Name is the folder's.
-	Name  string `json:"name"`
-	State State  `json:"state"`
-	// Error says why the fleet stopped a detached batch that has trials left.
-	Error string `json:"error,omitempty"`
-	results.Summary
-}
-
-// NewRecord describes the batch in a folder.
-func NewRecord(folder *results.Folder, summary results.Summary, running bool) Record {
-	dir, _ := filepath.Abs(folder.Dir) // The path is made absolute only so that "." has a name.
-	r := Record{Name: filepath.Base(dir), Summary: summary}
-	r.setState(running)
-	return r
-}
-
-func (r *Record) setState(running bool) {
-	switch {
-	case running:
-		r.State = Running
-	case r.Pending > 0:
-		r.State = Stopped
-	default:
-		r.State = Finished
-	}
-}
-
 // Store is the fleet's side of its batches, in Redis.
 type Store struct {
 	runs  *queue.Store
@@ -85,23 +39,23 @@ func NewStore(runs *queue.Store, retention time.Duration) *Store {
 }
 
 // Batch returns one batch.
-func (s *Store) Batch(ctx context.Context, id string) (Record, error) {
+func (s *Store) Batch(ctx context.Context, id string) (protocol.Record, error) {
 	found, err := s.load(ctx, []string{id})
 	if err == nil && len(found) == 0 {
-		err = fmt.Errorf("%w: %.80q; list the batches to see those that are kept", ErrNotFound, id)
+		err = fmt.Errorf("%w: %.80q; list the batches to see those that are kept", protocol.ErrNotFound, id)
 	}
 	return found[id], err
 }
 
 // Page returns up to limit batches, the newest first, from a cursor on, which is
 // empty at first. It also returns the cursor of the next page, if there is one.
-func (s *Store) Page(ctx context.Context, cursor string, limit int) (records []Record, next string, err error) {
+func (s *Store) Page(ctx context.Context, cursor string, limit int) (records []protocol.Record, next string, err error) {
 	query := page.Query{Key: indexKey, Descending: true, Cursor: cursor, Limit: limit}
-	return page.Read(ctx, s.redis, query, func(ids []string) (map[string]Record, error) { return s.load(ctx, ids) })
+	return page.Read(ctx, s.redis, query, func(ids []string) (map[string]protocol.Record, error) { return s.load(ctx, ids) })
 }
 
 // load reads batches by id, and leaves out those that have expired.
-func (s *Store) load(ctx context.Context, ids []string) (map[string]Record, error) {
+func (s *Store) load(ctx context.Context, ids []string) (map[string]protocol.Record, error) {
 	var keys []string
 	for _, id := range ids {
 		keys = append(keys, recordKey(id), heartbeatKey(id))
@@ -110,14 +64,14 @@ func (s *Store) load(ctx context.Context, ids []string) (map[string]Record, erro
 	if err != nil {
 		return nil, fmt.Errorf("read batches: %w", err)
 	}
-	found := map[string]Record{}
+	found := map[string]protocol.Record{}
 	for i, id := range ids {
 		if text, kept := values[2*i].(string); kept {
-			var r Record
+			var r protocol.Record
 			if err := json.Unmarshal([]byte(text), &r); err != nil {
 				return nil, fmt.Errorf("read %s: %w", id, err)
 			}
-			r.setState(values[2*i+1] != nil)
+			r.SetState(values[2*i+1] != nil)
 			found[id] = r
 		}
 	}
@@ -126,13 +80,13 @@ func (s *Store) load(ctx context.Context, ids []string) (map[string]Record, erro
 
 // CancelBatch stops the command or the driver that runs a batch, wherever that is, and ends the
 // open trials. The results stay, and the same command resumes the batch.
-func (s *Store) CancelBatch(ctx context.Context, id string) (Record, error) {
+func (s *Store) CancelBatch(ctx context.Context, id string) (protocol.Record, error) {
 	for {
 		r, err := s.Batch(ctx, id)
 		if err != nil {
 			return r, err
 		}
-		if r.State != Running {
+		if r.State != protocol.Running {
 			return r, s.CancelTrials(ctx, id)
 		}
 		if err := s.redis.SetXX(ctx, heartbeatKey(id), stopWord, redis.KeepTTL).Err(); err != nil {
@@ -150,7 +104,7 @@ func (s *Store) CancelBatch(ctx context.Context, id string) (Record, error) {
 }
 
 // SaveBatch stores a batch's progress, for those who cannot see its folder.
-func (s *Store) SaveBatch(ctx context.Context, r Record) error {
+func (s *Store) SaveBatch(ctx context.Context, r protocol.Record) error {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err

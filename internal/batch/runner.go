@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-fleet/drover/blob"
 	"github.com/drover-fleet/drover/internal/batch/dataset"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/batch/trajectory"
 	"github.com/drover-fleet/drover/internal/host/clock"
@@ -213,7 +214,7 @@ func (r *runner) retry(ctx context.Context, call func() error) error {
 func isPermanent(err error) bool {
 	var refusal interface{ Permanent() bool }
 	unreadable := errors.Is(err, queue.ErrWrongBlobStore) || errors.Is(err, queue.ErrDamagedBlob) || errors.Is(err, blob.ErrNotFound)
-	return unreadable || errors.Is(err, queue.ErrInvalidJob) || errors.Is(err, queue.ErrNotFound) || errors.Is(err, profile.ErrNotFound) || errors.Is(err, ErrNotFound) ||
+	return unreadable || errors.Is(err, queue.ErrInvalidJob) || errors.Is(err, queue.ErrNotFound) || errors.Is(err, profile.ErrNotFound) || errors.Is(err, protocol.ErrNotFound) ||
 		errors.As(err, &refusal) && refusal.Permanent()
 }
 

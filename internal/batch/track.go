@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/host/clock"
 )
@@ -46,15 +47,15 @@ func Track(ctx context.Context, fleet Fleet, out *results.Writer) (_ context.Con
 	id := folder.Manifest.ID
 	publish := func(ctx context.Context) {
 		if summary, err := folder.Summarize(); err == nil {
-			_ = fleet.SaveBatch(ctx, NewRecord(folder, summary, true))
+			_ = fleet.SaveBatch(ctx, protocol.NewRecord(folder, summary, true))
 		}
 	}
-	_, _ = fleet.BatchHeartbeat(ctx, id, BeatStart)
+	_, _ = fleet.BatchHeartbeat(ctx, id, protocol.BeatStart)
 
 	var loops sync.WaitGroup
 	loops.Go(func() {
 		for clock.Sleep(alive, heartbeatEvery) == nil {
-			if cancelled, _ := fleet.BatchHeartbeat(alive, id, BeatAlive); cancelled {
+			if cancelled, _ := fleet.BatchHeartbeat(alive, id, protocol.BeatAlive); cancelled {
 				stop(ErrStopped)
 			}
 		}
@@ -74,6 +75,6 @@ func Track(ctx context.Context, fleet Fleet, out *results.Writer) (_ context.Con
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWriteTimeout)
 		defer cancel()
 		publish(last)
-		_, _ = fleet.BatchHeartbeat(last, id, BeatEnd)
+		_, _ = fleet.BatchHeartbeat(last, id, protocol.BeatEnd)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -77,13 +78,13 @@ func (s *Store) BatchBudgetSpent(ctx context.Context, batch string) (bool, error
 }
 
 // BatchHeartbeat keeps a batch listed as running, and reports whether it is to stop.
-func (s *Store) BatchHeartbeat(ctx context.Context, batch string, beat Beat) (stop bool, err error) {
+func (s *Store) BatchHeartbeat(ctx context.Context, batch string, beat protocol.Beat) (stop bool, err error) {
 	key := heartbeatKey(batch)
 	switch beat {
-	case BeatStart:
+	case protocol.BeatStart:
 		s.prune(ctx)
 		return false, s.redis.Set(ctx, key, "", heartbeatTTL).Err()
-	case BeatEnd:
+	case protocol.BeatEnd:
 		return false, s.redis.Del(ctx, key).Err()
 	}
 	word, err := s.redis.GetEx(ctx, key, heartbeatTTL).Result()

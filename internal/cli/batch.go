@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/text/display"
 	"github.com/drover-fleet/drover/internal/wiring"
@@ -88,12 +89,12 @@ func (a *app) batchStatusCommand() *cobra.Command {
 		if err != nil {
 			return badInput(err)
 		}
-		r := batch.NewRecord(folder, summary, running)
+		r := protocol.NewRecord(folder, summary, running)
 		if inFleet != nil {
 			r.State, r.Error = inFleet.State, inFleet.Error
 		}
 		err = a.printBatch(r, folder, flags.by)
-		if inFleet == nil && r.State == batch.Stopped {
+		if inFleet == nil && r.State == protocol.Stopped {
 			a.warn("open runs are not counted here, though a fleet may have finished them: the same 'drover batch run' command collects them")
 		}
 		return cmp.Or(err, flags.gate(summary))
@@ -169,7 +170,7 @@ func (a *app) batchCancelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printBatch(batch.NewRecord(folder, summary, false), folder, nil)
+			return a.printBatch(protocol.NewRecord(folder, summary, false), folder, nil)
 		})
 	})
 }

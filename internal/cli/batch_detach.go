@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/text/display"
 	"github.com/drover-fleet/drover/internal/wiring"
@@ -56,6 +57,9 @@ named after the batch's id. It needs no dataset. Ctrl-C leaves the batch running
 			flags.out = cmp.Or(flags.out, args[0])
 			if !isBatchID(id) {
 				folder, err := results.Open(id)
+				if errors.Is(err, results.ErrNoBatch) {
+					err = fmt.Errorf("%.80q is neither a batch's id nor its folder: 'drover batch list' shows the ids", id)
+				}
 				if err != nil {
 					return badInput(err)
 				}
@@ -74,6 +78,9 @@ named after the batch's id. It needs no dataset. Ctrl-C leaves the batch running
 // attach follows a detached batch to its end. wanted is how many trials the command expects of it, if it has a plan.
 func (b *batchWork) attach(ctx context.Context, id string, wanted int) error {
 	r, err := b.fleet.Batch(ctx, id)
+	if errors.Is(err, protocol.ErrNotFound) {
+		return badInput(fmt.Errorf("this fleet has no batch %.80q: 'drover batch list' shows those that it keeps, and DROVER_URL or DROVER_REDIS_URL chooses another fleet", id))
+	}
 	if err != nil {
 		return err
 	}
@@ -84,7 +91,7 @@ func (b *batchWork) attach(ctx context.Context, id string, wanted int) error {
 		return badInput(err)
 	}
 	defer b.out.Close()
-	if b.alone && r.State == batch.Running {
+	if b.alone && r.State == protocol.Running {
 		b.warn("no worker is running, so the batch waits: start 'drover up'")
 	}
 	watched, unwatch := batch.UntilStopped(ctx, b.out)
@@ -106,13 +113,13 @@ func (b *batchWork) attach(ctx context.Context, id string, wanted int) error {
 
 // fetch brings the folder of a detached batch up to date, and returns the fleet's record of it. That is
 // nil for any other folder, and once the fleet no longer has the batch.
-func (a *app) fetch(ctx context.Context, s *session, folder *results.Folder) (*batch.Record, error) {
+func (a *app) fetch(ctx context.Context, s *session, folder *results.Folder) (*protocol.Record, error) {
 	if folder.Manifest.Handover == "" {
 		return nil, nil
 	}
 	r, err := s.Batch(ctx, folder.Manifest.ID)
 	switch {
-	case errors.Is(err, batch.ErrNotFound), err == nil && r.Handover == "":
+	case errors.Is(err, protocol.ErrNotFound), err == nil && r.Handover == "":
 		return nil, nil
 	case err != nil || folder.Running():
 		return &r, err
@@ -126,14 +133,14 @@ func (a *app) fetch(ctx context.Context, s *session, folder *results.Folder) (*b
 	fresh := false
 	follower := batch.Follower{Fleet: s, Out: out, OnResult: func(results.Result) { fresh = true }}
 	r, err = follower.Fetch(ctx)
-	if _, missing := os.Stat(folder.Path(results.SummaryFile)); err == nil && (fresh || missing != nil) && r.State != batch.Running {
+	if _, missing := os.Stat(folder.Path(results.SummaryFile)); err == nil && (fresh || missing != nil) && r.State != protocol.Running {
 		_, err = batch.Publish(folder, nil)
 	}
 	return &r, err
 }
 
 // openBatch returns a batch's folder, with all that the fleet has finished of it if it is detached.
-func (a *app) openBatch(ctx context.Context, dir string) (folder *results.Folder, inFleet *batch.Record, err error) {
+func (a *app) openBatch(ctx context.Context, dir string) (folder *results.Folder, inFleet *protocol.Record, err error) {
 	folder, err = results.Open(dir)
 	if err != nil {
 		if isBatchID(dir) {
@@ -162,11 +169,11 @@ func (a *app) openBatch(ctx context.Context, dir string) (folder *results.Folder
 
 // leaveToFleet hands over the trials that the folder lacks, unless the fleet is running the batch already.
 // Without --detach it then follows the batch.
-func (b *batchRun) leaveToFleet(ctx context.Context, inFleet *batch.Record, name string) (err error) {
+func (b *batchRun) leaveToFleet(ctx context.Context, inFleet *protocol.Record, name string) (err error) {
 	manifest := b.out.Manifest
-	var r batch.Record
+	var r protocol.Record
 	switch {
-	case inFleet != nil && inFleet.State == batch.Running:
+	case inFleet != nil && inFleet.State == protocol.Running:
 		r = *inFleet
 		b.warn("the fleet is already running this batch, with the rows, samples and budget that it was given then")
 	case inFleet != nil && b.out.Before.Trials == manifest.Planned:

@@ -131,8 +131,6 @@ func (f *batchFlags) check(cmd *cobra.Command) (err error) {
 	f.Scorer, f.Read.Rubric, f.Judge = f.scoring.scorer, f.scoring.rubric, f.scoring.judge
 	given := cmd.Flags().Changed
 	switch {
-	case f.out == "" && !f.dryRun && !f.detach:
-		return errNoOut
 	case f.detach && (f.least != nil || f.by != nil || f.atif):
 		return errors.New("--detach ends before there are results: give --min-score, --by and --atif to 'drover batch attach'")
 	case f.Samples < 1 || f.Samples > maxSamples:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/queue"
@@ -51,6 +52,10 @@ again those that ended in an error. It exits 0 when every trial has a verdict.`,
 			if flags.dryRun {
 				return a.previewBatch(ctx, plan)
 			}
+			// The dataset comes first, since its name is the first thing to get right.
+			if flags.out == "" && !flags.detach {
+				return badInput(errNoOut)
+			}
 			return a.withFleet(ctx, wiring.AnyStore, func(s *session) error {
 				b := &batchRun{batchWork: batchWork{app: a, flags: &flags.workFlags, fleet: s, alone: !s.hasFleet()}, given: &flags, plan: plan}
 				return b.run(ctx)
@@ -84,7 +89,7 @@ func (b *batchRun) run(ctx context.Context) error {
 		defer os.RemoveAll(dir)
 		b.flags.out = dir
 	}
-	var inFleet *batch.Record
+	var inFleet *protocol.Record
 	if there, err := results.Open(b.flags.out); err == nil {
 		if inFleet, err = b.fetch(ctx, b.fleet, there); err != nil {
 			return err
@@ -98,7 +103,7 @@ func (b *batchRun) run(ctx context.Context) error {
 	case b.out.Replaced != "":
 		b.endReplaced(ctx, inFleet != nil)
 		inFleet = nil
-	case inFleet != nil && b.alone && inFleet.State == batch.Running:
+	case inFleet != nil && b.alone && inFleet.State == protocol.Running:
 		// No worker is left to drive it, so this command takes it back.
 		if _, err := b.fleet.CancelBatch(ctx, inFleet.ID); err != nil {
 			return err

@@ -11,9 +11,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/batch/score"
 	"github.com/drover-fleet/drover/internal/text/display"
@@ -64,7 +65,7 @@ func (f *scoreFlags) gate(s results.Summary) error {
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
 // printBatch shows a batch's scores, also by those metadata fields. folder is nil for a batch that is known by its id.
-func (a *app) printBatch(r batch.Record, folder *results.Folder, by []string) error {
+func (a *app) printBatch(r protocol.Record, folder *results.Folder, by []string) error {
 	if a.json {
 		return a.printJSON(r)
 	}
@@ -84,7 +85,7 @@ func (a *app) printBatch(r batch.Record, folder *results.Folder, by []string) er
 	if used := r.JudgeUsage; used.ModelCalls > 0 {
 		fields = append(fields, [2]string{"Judge", joinSome(", ", r.JudgeModel, fmt.Sprintf("%d tokens", used.Tokens()), describeCost(used))})
 	}
-	if folder != nil && r.State != batch.Running {
+	if folder != nil && r.State != protocol.Running {
 		if _, err := os.Stat(folder.Path(results.ReportFile)); err == nil {
 			fields = append(fields, [2]string{"Report", folder.Path(results.ReportFile)})
 		}
@@ -110,10 +111,17 @@ func scoreFields(s results.Summary) (fields [][2]string) {
 	return fields
 }
 
+// groupLines starts each line with its value, since a field loses the spaces at its start.
 func groupLines(groups []results.Group) string {
+	name := func(g results.Group) string { return display.OneLine(cmp.Or(g.Value, "none"), 80) }
+	width := 0
+	for _, g := range groups {
+		width = max(width, ansi.StringWidth(name(g)))
+	}
 	var lines []string
 	for _, g := range groups {
-		lines = append(lines, fmt.Sprintf("%6s ± %-5s  %s (%s)", percent(g.Score), percent(g.StdErr), display.OneLine(cmp.Or(g.Value, "none"), 80), display.Count(g.Rows, "row")))
+		padding := strings.Repeat(" ", width-ansi.StringWidth(name(g)))
+		lines = append(lines, fmt.Sprintf("%s%s  %6s ± %5s  (%s)", name(g), padding, percent(g.Score), percent(g.StdErr), display.Count(g.Rows, "row")))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/host/clock"
 	"github.com/drover-fleet/drover/internal/text/clip"
@@ -152,7 +153,7 @@ func (b *batchWork) conclude(ctx context.Context, stopped error) error {
 		summary, err = b.publish(b.out.Folder, nil, b.flags.atif)
 	}
 	show := func() error {
-		return b.printBatch(batch.NewRecord(b.out.Folder, summary, false), b.out.Folder, b.flags.by)
+		return b.printBatch(protocol.NewRecord(b.out.Folder, summary, false), b.out.Folder, b.flags.by)
 	}
 	switch {
 	case err != nil:

@@ -12,7 +12,7 @@ import (
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/api/fields"
-	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/testenv"
 	"github.com/drover-fleet/drover/queue"
@@ -183,9 +183,9 @@ func TestABatchKeepsItsTrialsFilesAndBudget(t *testing.T) {
 		record := client.Batch{Name: "first"}
 		record.ID, record.CreatedAt, record.Pending = id, time.Now(), 1
 		testenv.NoError(f, f.SaveBatch(f.ctx, record))
-		testenv.Must(f.BatchHeartbeat(f.ctx, id, batch.BeatStart))(f)
-		f.same(testenv.Must(f.Batch(f.ctx, id))(f).State, batch.Running)
-		testenv.Must(f.BatchHeartbeat(f.ctx, id, batch.BeatEnd))(f)
+		testenv.Must(f.BatchHeartbeat(f.ctx, id, protocol.BeatStart))(f)
+		f.same(testenv.Must(f.Batch(f.ctx, id))(f).State, protocol.Running)
+		testenv.Must(f.BatchHeartbeat(f.ctx, id, protocol.BeatEnd))(f)
 
 		testenv.NoError(f, f.SetBatchBudget(f.ctx, id, queue.Budget{Tokens: 5}, queue.Usage{InputTokens: 9}))
 		f.same(testenv.Must(f.BatchBudgetSpent(f.ctx, id))(f), true)
@@ -195,7 +195,7 @@ func TestABatchKeepsItsTrialsFilesAndBudget(t *testing.T) {
 		trial := testenv.Must(f.SubmitTrial(f.ctx, id, job))(f)
 		f.same([]any{trial.Source, trial.Job.Account, trial.Job.Check}, []any{queue.SourceBatch, id, job.Check})
 
-		f.same(testenv.Must(f.CancelBatch(f.ctx, id))(f).State, batch.Stopped)
+		f.same(testenv.Must(f.CancelBatch(f.ctx, id))(f).State, protocol.Stopped)
 		f.same(testenv.Must(f.Fleet.Run(f.ctx, trial.ID))(f).State, queue.Cancelled)
 		f.same(testenv.Must(f.KeepBatchFile(f.ctx, id, hash))(f), false)
 		testenv.NoError(f, f.RemoveTrials(f.ctx, id, []string{trial.ID}))

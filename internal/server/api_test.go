@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/testenv"
 	"github.com/drover-fleet/drover/kanban"
@@ -167,20 +168,20 @@ func useBatches(s *site) {
 	trial := testenv.Must(s.runs.Submit(s.t.Context(), queue.Job{Prompt: "2", Queue: "batch", Source: queue.SourceBatch, SourceID: out.Manifest.ID}))(s.t)
 	tracked, untrack := batch.Track(s.t.Context(), s.fleet, out)
 	context.AfterFunc(tracked, untrack)
-	testenv.Eventually(s.t, "the batch is listed", func() bool { return len(ask[[]batch.Record](s, "GET /v1/batches", "")) == 1 })
+	testenv.Eventually(s.t, "the batch is listed", func() bool { return len(ask[[]protocol.Record](s, "GET /v1/batches", "")) == 1 })
 
 	at := "/v1/batches/" + out.Manifest.ID
-	record := ask[batch.Record](s, "GET "+at, "")
-	s.expect(record.State == batch.Running && record.Passed == 1 && record.PassAtK[1] == 1, record)
-	record = ask[batch.Record](s, "POST "+at+"/cancel", "")
-	s.expect(record.State == batch.Stopped && errors.Is(context.Cause(tracked), batch.ErrStopped), record)
+	record := ask[protocol.Record](s, "GET "+at, "")
+	s.expect(record.State == protocol.Running && record.Passed == 1 && record.PassAtK[1] == 1, record)
+	record = ask[protocol.Record](s, "POST "+at+"/cancel", "")
+	s.expect(record.State == protocol.Stopped && errors.Is(context.Cause(tracked), batch.ErrStopped), record)
 	s.expect(ask[queue.Run](s, "GET /v1/runs/"+trial.ID, "").State == queue.Cancelled, "an open trial")
 }
 
 func useTrials(s *site) {
 	const at, file = "/v1/batches/batch_2", "/files/0123"
 	s.ok("POST /v1/batches/check", `{"model": "m"}`)
-	s.ok("PUT "+at, string(testenv.Must(json.Marshal(ask[[]batch.Record](s, "GET /v1/batches", "")[0]))(s.t)))
+	s.ok("PUT "+at, string(testenv.Must(json.Marshal(ask[[]protocol.Record](s, "GET /v1/batches", "")[0]))(s.t)))
 	s.ok("POST "+at+"/heartbeat", `{"beat": "start"}`)
 	s.ok("PUT "+at+"/budget", `{"budget_tokens": 5}`)
 	s.ok("GET "+at+"/budget", "")
@@ -199,8 +200,8 @@ func useTrials(s *site) {
 	s.ok("POST "+at+"/detach", handover)
 	s.ok("POST "+at+"/detach", handover)
 	s.refuses(409, "already running", "POST "+at+"/detach", strings.Replace(handover, "first", "second", 1))
-	s.expect(ask[client.BatchProgress](s, "GET "+at+"/results?after=0", "").Batch.State == batch.Running, "not running")
-	s.expect(ask[client.Batch](s, "POST "+at+"/cancel", "").State == batch.Stopped, "not stopped")
+	s.expect(ask[client.BatchProgress](s, "GET "+at+"/results?after=0", "").Batch.State == protocol.Running, "not running")
+	s.expect(ask[client.Batch](s, "POST "+at+"/cancel", "").State == protocol.Stopped, "not stopped")
 }
 
 func useProfiles(s *site) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/api/fields"
-	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
@@ -33,8 +33,8 @@ var enums = sync.OnceValue(func() map[reflect.Type][]string {
 	addEnum(all, cron.Scheduled, cron.Paused, cron.Completed)
 	addEnum(all, cron.OverlapSkip, cron.OverlapQueue, cron.OverlapAllow)
 	addEnum(all, cron.MissedCatchUp, cron.MissedSkip)
-	addEnum(all, batch.Running, batch.Stopped, batch.Finished)
-	addEnum(all, batch.BeatStart, batch.BeatAlive, batch.BeatEnd)
+	addEnum(all, protocol.Running, protocol.Stopped, protocol.Finished)
+	addEnum(all, protocol.BeatStart, protocol.BeatAlive, protocol.BeatEnd)
 	return all
 })
 
@@ -128,7 +128,8 @@ func schemaName(t reflect.Type) string {
 	}
 	title := func(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 	// Names such as Entry and Record need their package.
-	if from := path.Base(t.PkgPath()); !slices.Contains([]string{"server", "client", "queue", "profile"}, from) {
+	from := path.Base(strings.TrimSuffix(t.PkgPath(), "/protocol"))
+	if !slices.Contains([]string{"server", "client", "queue", "profile"}, from) {
 		return title(from) + title(t.Name())
 	}
 	return title(t.Name())

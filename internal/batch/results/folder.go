@@ -53,14 +53,15 @@ type Folder struct {
 	Manifest Manifest
 }
 
-var errNoBatch = errors.New("holds no batch")
+// ErrNoBatch means that a folder is missing, or is not a batch's.
+var ErrNoBatch = errors.New("holds no batch")
 
 // Open finds the batch in a folder.
 func Open(dir string) (*Folder, error) {
 	f := &Folder{Dir: dir}
 	data, err := os.ReadFile(f.Path(manifestFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s %w: name the folder that 'drover batch run' had as --out", dir, errNoBatch)
+		return nil, fmt.Errorf("%s %w: name the folder that 'drover batch run' had as --out", dir, ErrNoBatch)
 	}
 	if err == nil {
 		err = json.Unmarshal([]byte(textfile.Clean(data)), &f.Manifest)

@@ -95,7 +95,7 @@ func lockAndRepair(dir string, m Manifest, decide func(*Writer) (keep func(Resul
 // there returns the batch that the folder holds. If there is none, it records the new one and returns nil.
 func (w *Writer) there() (*Folder, error) {
 	there, err := Open(w.Dir)
-	if !errors.Is(err, errNoBatch) {
+	if !errors.Is(err, ErrNoBatch) {
 		return there, err
 	}
 	for _, name := range []string{ResultsFile, transcriptsFile, trajectoriesFile, SummaryFile, ReportFile} {
