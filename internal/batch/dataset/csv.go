@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // header is a table's line of names. For a table that has none, its line is the last above the rows.
@@ -66,14 +67,14 @@ func namesPrompt(head []byte, h header) bool {
 }
 
 var (
-	mmluName   = regexp.MustCompile(`^(\w+)_(?:test|val|dev)\.csv`)
-	mmluAnswer = regexp.MustCompile(`^[A-D]$`)
+	mmluName   = lazy.Regexp(`^(\w+)_(?:test|val|dev)\.csv`)
+	mmluAnswer = lazy.Regexp(`^[A-D]$`)
 )
 
 // mmluHeader names the columns of MMLU's own files, which have no header: a question, four choices and a letter.
 func mmluHeader(head []byte, fileName string) (h header, ok bool) {
 	h.names = []string{"question", "a", "b", "c", "d", "answer"}
-	if part := mmluName.FindStringSubmatch(fileName); part != nil {
+	if part := mmluName().FindStringSubmatch(fileName); part != nil {
 		h.subject = part[1]
 	}
 	for _, h.separator = range separators {
@@ -87,7 +88,7 @@ func mmluHeader(head []byte, fileName string) (h header, ok bool) {
 			}
 			cells = withoutPadding(read)
 		}
-		if len(cells) == len(h.names) && mmluAnswer.MatchString(cells[5]) && !strings.EqualFold(strings.Join(cells[2:], ""), "ABCD") {
+		if len(cells) == len(h.names) && mmluAnswer().MatchString(cells[5]) && !strings.EqualFold(strings.Join(cells[2:], ""), "ABCD") {
 			return h, true
 		}
 	}

@@ -186,12 +186,12 @@ func missingError(path string) error {
 	entries, _ := os.ReadDir(cmp.Or(dir, ".")) // Without them there is only no suggestion.
 	var names []string
 	for _, entry := range entries {
-		if entry.IsDir() || dataName.MatchString(entry.Name()) {
+		if entry.IsDir() || dataName().MatchString(entry.Name()) {
 			names = append(names, entry.Name())
 		}
 	}
 	nearest, likely := suggest.Nearest(name, names)
-	if likely || nearest != "" && dataName.ReplaceAllString(nearest, "") == name {
+	if likely || nearest != "" && dataName().ReplaceAllString(nearest, "") == name {
 		return fmt.Errorf("there is no dataset %s: did you mean %q?", path, dir+nearest)
 	}
 	return fmt.Errorf("there is no dataset %s: give the path of a file or folder on this machine", path)

@@ -10,9 +10,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
@@ -35,8 +36,8 @@ var errNoRow = fmt.Errorf("over %d MB of blanks or empty rows start here: remove
 type splitter func() (fields record, line int, err error)
 
 var (
-	jsonStart = regexp.MustCompile(`^\s*(\{|\[\s*[{\]])`)
-	jsonName  = regexp.MustCompile(`(?i)\.(jsonl?|ndjson)(\.gz)?$`)
+	jsonStart = lazy.Regexp(`^\s*(\{|\[\s*[{\]])`)
+	jsonName  = lazy.Regexp(`(?i)\.(jsonl?|ndjson)(\.gz)?$`)
 )
 
 // A reader makes rows of files.
@@ -113,12 +114,12 @@ func (r *reader) open(file *os.File) (source, error) {
 	if err != nil {
 		return source{}, err
 	}
-	if len(bytes.TrimSpace(head)) > 0 && !jsonStart.Match(head) {
+	if len(bytes.TrimSpace(head)) > 0 && !jsonStart().Match(head) {
 		if header, ok := findHeader(head, filepath.Base(file.Name()), r.options); ok {
 			return source{next: splitCSV(in, header), unit: "line", separator: header.separator, text: in}, nil
 		}
 		// A file with a JSON extension and no table header is read as JSON, so that its error is about JSON.
-		if !jsonName.MatchString(file.Name()) {
+		if !jsonName().MatchString(file.Name()) {
 			return source{}, errors.New("this is neither JSON nor a table with a column named prompt: add that header, or name the column with --field prompt=NAME")
 		}
 	}

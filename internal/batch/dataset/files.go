@@ -10,10 +10,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/textfile"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -21,10 +21,10 @@ import (
 const maxCopyBytes = 256 << 20
 
 var (
-	dataURI      = regexp.MustCompile(`^data:[\w.+-]+/[\w.+-]+(?:;[\w=-]+)*;base64,`)
-	remoteFile   = regexp.MustCompile(`^(?:https?|s3|gs|az|file)://\S+$`)
-	otherSandbox = regexp.MustCompile(`^[\w-]+:`)
-	otherShebang = regexp.MustCompile(`^#!.*\b(?:python|node|perl|ruby)`)
+	dataURI      = lazy.Regexp(`^data:[\w.+-]+/[\w.+-]+(?:;[\w=-]+)*;base64,`)
+	remoteFile   = lazy.Regexp(`^(?:https?|s3|gs|az|file)://\S+$`)
+	otherSandbox = lazy.Regexp(`^[\w-]+:`)
+	otherShebang = lazy.Regexp(`^#!.*\b(?:python|node|perl|ruby)`)
 )
 
 // isInspects reports whether the row may be one of Inspect's samples. A file of drover's own rows
@@ -64,12 +64,12 @@ func (f *fieldReader) file(to, value string) ([]queue.File, error) {
 	}
 	info := f.beside(value)
 	switch {
-	case inspects && otherSandbox.MatchString(to):
+	case inspects && otherSandbox().MatchString(to):
 		return nil, errors.New("it is for another sandbox, and a row has only one: drop the prefix")
-	case inspects && dataURI.MatchString(value):
-		content, err := base64.StdEncoding.DecodeString(dataURI.ReplaceAllString(value, ""))
+	case inspects && dataURI().MatchString(value):
+		content, err := base64.StdEncoding.DecodeString(dataURI().ReplaceAllString(value, ""))
 		return []queue.File{{Path: to, Content: content}}, err
-	case inspects && remoteFile.MatchString(value):
+	case inspects && remoteFile().MatchString(value):
 		return nil, errors.New("drover downloads no files: save it beside the dataset, and give its name")
 	case info != nil && (inspects || to == value || !info.IsDir() && filepath.IsLocal(value)):
 		return f.copy(to, value)
@@ -140,7 +140,7 @@ func (f *fieldReader) setup(sent []queue.File) string {
 		}
 		command = textfile.Clean(script[0].Content)
 	}
-	if otherShebang.MatchString(command) {
+	if otherShebang().MatchString(command) {
 		f.fail("setup is not a shell script: put it in files, and give the command that runs it")
 	}
 	return command

@@ -5,11 +5,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
-var dataName = regexp.MustCompile(`(?i)\.(?:parquet|(?:jsonl?|ndjson|csv|tsv)(?:\.gz)?)$`)
+var dataName = lazy.Regexp(`(?i)\.(?:parquet|(?:jsonl?|ndjson|csv|tsv)(?:\.gz)?)$`)
 
 // dataFiles lists the files of a dataset that is published as a folder, in a fixed order. It
 // returns none for a folder with Harbor tasks, whose files are not rows.
@@ -26,7 +27,7 @@ func dataFiles(root string) (names []string, err error) {
 		// A folder with a batch.json holds results.
 		case entry.IsDir() && (hidden || exists(full, "batch.json")):
 			return fs.SkipDir
-		case !entry.IsDir() && !hidden && dataName.MatchString(name):
+		case !entry.IsDir() && !hidden && dataName().MatchString(name):
 			names = append(names, name)
 		}
 		return nil
@@ -38,7 +39,7 @@ func dataFiles(root string) (names []string, err error) {
 func (r *reader) readFolder(root string, names []string, see func(Row) error) error {
 	total := 0
 	for _, name := range names {
-		stem := dataName.ReplaceAllString(name, "")
+		stem := dataName().ReplaceAllString(name, "")
 		label, _ := json.Marshal(stem) // A string can always be encoded.
 		err := r.readFile(filepath.Join(root, name), stem+":", func(row Row) error {
 			total++

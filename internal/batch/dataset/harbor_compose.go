@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 
 	"go.yaml.in/yaml/v3"
 
@@ -121,7 +122,7 @@ func (c *composeReader) readResources() (internal []string) {
 	return internal
 }
 
-var restartPolicy = regexp.MustCompile(`^(|no|always|unless-stopped|on-failure(:\d+)?)$`)
+var restartPolicy = lazy.Regexp(`^(|no|always|unless-stopped|on-failure(:\d+)?)$`)
 
 func (c *composeReader) service(name string, written composeService) containers.Service {
 	c.refuseOthers("", written.Other, "expose", "labels", "logging", "pull_policy", "stop_grace_period", "stop_signal", "mem_reservation")
@@ -141,7 +142,7 @@ func (c *composeReader) service(name string, written composeService) containers.
 		Env: c.environment(written), Health: c.health(written.Health), After: c.dependencies(written.DependsOn),
 		Resources: c.resources(written), SharedMemoryMB: c.megabytes("shm_size", written.ShmSize),
 	}
-	if !restartPolicy.MatchString(s.Restart) {
+	if !restartPolicy().MatchString(s.Restart) {
 		c.fail(unsupported(fmt.Sprintf("restart: %.40s", s.Restart)))
 	}
 	if written.Command != nil {

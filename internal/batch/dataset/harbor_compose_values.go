@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 
 	"github.com/docker/go-units"
 	"github.com/mattn/go-shellwords"
@@ -42,12 +43,12 @@ func (c *composeValues) refuseOthers(prefix string, others otherKeys, harmless .
 }
 
 // substitution matches $$, $NAME, and ${NAME} with perhaps an operator and its text.
-var substitution = regexp.MustCompile(`\$(?:\$|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?:(:?[-?+])([^}]*))?\}|\{)`)
+var substitution = lazy.Regexp(`\$(?:\$|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?:(:?[-?+])([^}]*))?\}|\{)`)
 
 // text replaces variables as Compose does. It refuses one that has neither a value nor a default.
 func (c *composeValues) text(written string) string {
-	return substitution.ReplaceAllStringFunc(written, func(found string) string {
-		match := substitution.FindStringSubmatch(found)
+	return substitution().ReplaceAllStringFunc(written, func(found string) string {
+		match := substitution().FindStringSubmatch(found)
 		name, operator, word := match[1]+match[2], match[3], match[4]
 		variable, isSet := c.known[name]
 		if strings.HasPrefix(operator, ":") && variable.Value == "" {
@@ -81,7 +82,7 @@ func (c *composeValues) texts(written []string) (texts []string) {
 // define, that is left for the worker. Compose takes one that nobody defines as empty.
 func (c *composeValues) variable(name string, written *string) containers.Variable {
 	value := *cmp.Or(written, new("${"+name+"}"))
-	match := substitution.FindStringSubmatch(value)
+	match := substitution().FindStringSubmatch(value)
 	if match == nil || match[0] != value || match[1]+match[2] == "" || strings.Contains(match[3], "+") {
 		return containers.Variable{Name: name, Value: c.text(value)}
 	}
@@ -150,13 +151,13 @@ func (c *composeValues) cpus(written string) float64 {
 }
 
 // dotenvLine matches NAME=value, where the value is in single quotes, in double quotes, or in none.
-var dotenvLine = regexp.MustCompile(`^(?:export\s+)?([\w.-]+)\s*=\s*(?:'([^']*)'|"([^"\\]*)"|([^'"\s].*?)??)(?:\s+#.*)?$`)
+var dotenvLine = lazy.Regexp(`^(?:export\s+)?([\w.-]+)\s*=\s*(?:'([^']*)'|"([^"\\]*)"|([^'"\s].*?)??)(?:\s+#.*)?$`)
 
 // dotenv reads a file of variables.
 func (c *composeValues) dotenv(name, text string) (list []containers.Variable) {
 	for number, line := range strings.Split(text, "\n") {
 		line = strings.TrimSpace(line)
-		match := dotenvLine.FindStringSubmatch(line)
+		match := dotenvLine().FindStringSubmatch(line)
 		switch {
 		case line == "" || line[0] == '#':
 		case match == nil:

@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 
 	"github.com/BurntSushi/toml"
 	"github.com/docker/go-units"
@@ -255,7 +256,7 @@ func (m mcpConfig) server() (containers.MCPServer, error) {
 type variables map[string]string
 
 // A reference stands for a variable of the worker's, so that no secret is stored in a job.
-var reference = regexp.MustCompile(`^\$\{([^}:]+)(:-(.*))?\}$`)
+var reference = lazy.Regexp(`^\$\{([^}:]+)(:-(.*))?\}$`)
 
 func (v variables) list() (list []containers.Variable, err error) {
 	for _, name := range slices.Sorted(maps.Keys(v)) {
@@ -263,7 +264,7 @@ func (v variables) list() (list []containers.Variable, err error) {
 			return nil, fmt.Errorf("task.toml: %.80q cannot be a variable's name: rename it", name)
 		}
 		variable := containers.Variable{Name: name, Value: v[name]}
-		if match := reference.FindStringSubmatch(v[name]); match != nil {
+		if match := reference().FindStringSubmatch(v[name]); match != nil {
 			variable = containers.Variable{Name: name, From: match[1], Value: match[3], Required: match[2] == ""}
 		}
 		list = append(list, variable)

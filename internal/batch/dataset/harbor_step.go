@@ -6,11 +6,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/api/containers"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/textfile"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -24,7 +24,7 @@ type step struct {
 }
 
 // canary matches the lines at the top of an instruction that mark it as a benchmark's. No agent is shown them.
-var canary = regexp.MustCompile(`(?i)^([ \t]*(<!--.*canary.*-->|#.*canary.*)[ \t]*(\n|$))*([ \t]*\n)*`)
+var canary = lazy.Regexp(`(?i)^([ \t]*(<!--.*canary.*-->|#.*canary.*)[ \t]*(\n|$))*([ \t]*\n)*`)
 
 func (s *step) has(parts ...string) bool {
 	return exists(s.task.dir, s.folder, filepath.Join(parts...))
@@ -35,7 +35,7 @@ func (s *step) agentUser() user { return cmp.Or(s.Agent.User, s.task.Agent.User)
 func (s *step) prompt() (string, error) {
 	name := path.Join(s.folder, "instruction.md")
 	text, err := readOptional(s.task.dir, name)
-	text = canary.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
+	text = canary().ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
 	if err == nil && (strings.TrimSpace(text) == "" || len(text) > queue.MaxPromptBytes) {
 		err = fmt.Errorf("%s is missing, empty or over 1 MB: say there what the agent should do", name)
 	}

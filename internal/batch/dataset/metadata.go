@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 )
 
@@ -16,10 +16,10 @@ const maxLabelBytes = 1 << 10
 
 var (
 	// keyName matches the name of a field that may hold a test or a target, and taskName that of one with part of the task.
-	keyName  = regexp.MustCompile(`(?:^|_)(?:tests?|targets?|answers?|expected|asserts?|assertions?|gold|ideal|references?|truth|correct|aliases)(?:_|$)|^(?:label|outputs?|plus_input|base_input)$`)
-	taskName = regexp.MustCompile(`^(?:input|question|problem|context|passage|paragraph|article|instructions?|system|system_prompt|options|starter_code)$`)
+	keyName  = lazy.Regexp(`(?:^|_)(?:tests?|targets?|answers?|expected|asserts?|assertions?|gold|ideal|references?|truth|correct|aliases)(?:_|$)|^(?:label|outputs?|plus_input|base_input)$`)
+	taskName = lazy.Regexp(`^(?:input|question|problem|context|passage|paragraph|article|instructions?|system|system_prompt|options|starter_code)$`)
 	// firstOption matches the name of the first of several fields that each hold a choice.
-	firstOption = regexp.MustCompile(`^(?:a|(?:option|choice|opt?)_?[a1])$`)
+	firstOption = lazy.Regexp(`^(?:a|(?:option|choice|opt?)_?[a1])$`)
 )
 
 // keepRest makes metadata of the fields that the format has not used, and warns of those that may bear on the score.
@@ -53,13 +53,13 @@ func (f *fieldReader) noteUnused(row *Row, name string) {
 	holdsNothing := string(f.record[name]) == "[]" || string(f.record[name]) == "{}"
 	switch nearest, likely := suggest.Nearest(name, knownFields); {
 	case holdsNothing:
-	case firstOption.MatchString(name) && row.Choices == nil && !strings.Contains(row.Prompt, asText(f.record[name])):
+	case firstOption().MatchString(name) && row.Choices == nil && !strings.Contains(row.Prompt, asText(f.record[name])):
 		f.note(fmt.Sprintf("the field %q is not sent to the model: if it is a choice, list them all with --field choices=%[1]s,…", name))
-	case taskName.MatchString(name):
+	case taskName().MatchString(name):
 		if !strings.Contains(row.Prompt, strings.TrimSpace(asText(f.record[name]))) {
 			f.note(fmt.Sprintf("the field %q is not sent to the model: if it is part of the task, place it with --template", name))
 		}
-	case keyName.MatchString(name) && row.Scored():
+	case keyName().MatchString(name) && row.Scored():
 		f.note(fmt.Sprintf("the field %.80q may hold a test or a target, and no score uses it: if one should, see --field", name))
 	case likely && f.record[nearest] == nil && len(nearest) > 4 && row.Format == "":
 		f.note(fmt.Sprintf("the field %.80q is not used: did you mean %s?", name, nearest))

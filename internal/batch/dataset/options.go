@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/batch/score"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 )
 
@@ -67,7 +67,7 @@ func ParseFields(pairs []string) (map[string]string, error) {
 }
 
 // placeholder matches {a.b}, and {{a}}, which stands for {a}. Other braces, as in LaTeX's \boxed{} or in JSON, are text.
-var placeholder = regexp.MustCompile(`\{(\{)?([\pL_][\pL\d_ .-]*)\}(\})?`)
+var placeholder = lazy.Regexp(`\{(\{)?([\pL_][\pL\d_ .-]*)\}(\})?`)
 
 // sources returns the canonical names of the fields that these paths start at.
 func sources(paths ...string) (names []string) {
@@ -81,7 +81,7 @@ func sources(paths ...string) (names []string) {
 func (o Options) templateSources() []string { return sources(o.templatePaths()...) }
 
 func (o Options) templatePaths() (paths []string) {
-	for _, part := range placeholder.FindAllStringSubmatch(o.Template, -1) {
+	for _, part := range placeholder().FindAllStringSubmatch(o.Template, -1) {
 		if part[1] == "" || part[3] == "" {
 			paths = append(paths, canonical(part[2]))
 		}
@@ -112,8 +112,8 @@ func (o Options) withFields(written record) (record, error) {
 
 // render fills the template in.
 func (o Options) render(r record, choices []string) (prompt string, err error) {
-	prompt = placeholder.ReplaceAllStringFunc(o.Template, func(written string) string {
-		part := placeholder.FindStringSubmatch(written)
+	prompt = placeholder().ReplaceAllStringFunc(o.Template, func(written string) string {
+		part := placeholder().FindStringSubmatch(written)
 		opening, path, closing := part[1], part[2], part[3]
 		if opening != "" && closing != "" {
 			return "{" + path + "}"

@@ -5,12 +5,12 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -140,14 +140,14 @@ func (f *fieldReader) mbpp(row *Row) {
 	task := pythonTask{prelude: imports, tests: shown, reference: f.text("code"), seconds: baseSeconds}
 	if plus := f.text("test"); plus != "" {
 		task.tests, task.seconds = shown+"\n\n"+plus, plusSeconds
-		if definesCheck.MatchString(plus) {
+		if definesCheck().MatchString(plus) {
 			f.fail("test defines check, and the row does not say what to call it with: add entry_point")
 		}
 	}
 	task.grade(row)
 }
 
-var definesCheck = regexp.MustCompile(`(?m)^def check\(candidate`)
+var definesCheck = lazy.Regexp(`(?m)^def check\(candidate`)
 
 // WantsPythonFile reports whether the row's answer is a file that its Python tests run.
 func (r Row) WantsPythonFile() bool { return r.CheckMentions(graderFile) }
@@ -170,9 +170,9 @@ func (t pythonTask) grade(row *Row) {
 }
 
 var (
-	importLine = regexp.MustCompile(`(?m)^[ \t]*(?:from +(\w+)[\w.]* +import\b|import +([\w.]+(?: +as +\w+)?(?: *, *[\w.]+(?: +as +\w+)?)*) *(?:[#;]|\r?$))`)
+	importLine = lazy.Regexp(`(?m)^[ \t]*(?:from +(\w+)[\w.]* +import\b|import +([\w.]+(?: +as +\w+)?(?: *, *[\w.]+(?: +as +\w+)?)*) *(?:[#;]|\r?$))`)
 	// optionalImport shows that the code can do without a module.
-	optionalImport = regexp.MustCompile(`except[^:\n]*(?:ImportError|ModuleNotFoundError)`)
+	optionalImport = lazy.Regexp(`except[^:\n]*(?:ImportError|ModuleNotFoundError)`)
 	// everywhere are the modules that these datasets use most, and that are not worth a start of Python.
 	everywhere = strings.Fields("solution __future__ bisect collections copy functools heapq itertools math operator random re string sys typing")
 )
@@ -181,7 +181,7 @@ var (
 func needPython(code string) string {
 	command := `command -v python3 >/dev/null || { echo 'this dataset needs python3 in the sandbox' >&2; exit 1; }`
 	var modules []string
-	for _, part := range importLine.FindAllStringSubmatch(code, -1) {
+	for _, part := range importLine().FindAllStringSubmatch(code, -1) {
 		for written := range strings.SplitSeq(part[1]+part[2], ",") {
 			name, _, _ := strings.Cut(strings.Fields(written)[0], ".")
 			if !slices.Contains(everywhere, name) && !slices.Contains(modules, name) {
@@ -189,7 +189,7 @@ func needPython(code string) string {
 			}
 		}
 	}
-	if len(modules) == 0 || optionalImport.MatchString(code) {
+	if len(modules) == 0 || optionalImport().MatchString(code) {
 		return command
 	}
 	return command + fmt.Sprintf(`

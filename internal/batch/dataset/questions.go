@@ -3,24 +3,24 @@ package dataset
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/batch/score"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // gsm8kEnd is the last line of a worked answer.
-var gsm8kEnd = regexp.MustCompile(`(?:^|\s)#### *(-?[\d.,]+)\s*$`)
+var gsm8kEnd = lazy.Regexp(`(?:^|\s)#### *(-?[\d.,]+)\s*$`)
 
 func isGSM8K(f *fieldReader) bool {
-	return gsm8kEnd.MatchString(asText(f.record[f.first("target", "answer")]))
+	return gsm8kEnd().MatchString(asText(f.record[f.first("target", "answer")]))
 }
 
 func (f *fieldReader) gsm8k(row *Row) {
 	row.Worked = f.text(f.take("target", "answer"))
-	row.Targets, row.Usual = []string{strings.ReplaceAll(gsm8kEnd.FindStringSubmatch(row.Worked)[1], ",", "")}, score.Numeric
+	row.Targets, row.Usual = []string{strings.ReplaceAll(gsm8kEnd().FindStringSubmatch(row.Worked)[1], ",", "")}, score.Numeric
 }
 
 // mmlu reads the rows that Hugging Face publishes, whose answer counts from 0.
@@ -43,7 +43,7 @@ func (f *fieldReader) mmluPro(row *Row) {
 }
 
 // inlineLabel starts a choice within a question of ARC's CSV files.
-var inlineLabel = regexp.MustCompile(`(?:^|\s)\(([A-E1-5])\) `)
+var inlineLabel = lazy.Regexp(`(?:^|\s)\(([A-E1-5])\) `)
 
 // arc reads AI2's own rows, and Hugging Face's. Some label their choices 1 to 4, and all are shown with letters.
 func (f *fieldReader) arc(row *Row) {
@@ -70,7 +70,7 @@ func (f *fieldReader) arc(row *Row) {
 // splitInline takes the choices off the end of a question. They start at the last label that is a first one.
 func splitInline(question string) (stem string, labels, texts []string) {
 	stem = question
-	for _, at := range slices.Backward(inlineLabel.FindAllStringSubmatchIndex(question, -1)) {
+	for _, at := range slices.Backward(inlineLabel().FindAllStringSubmatchIndex(question, -1)) {
 		label := question[at[2]:at[3]]
 		labels, texts = slices.Insert(labels, 0, label), slices.Insert(texts, 0, strings.TrimSpace(stem[at[1]:]))
 		stem = stem[:at[0]]
@@ -82,8 +82,8 @@ func splitInline(question string) (stem string, labels, texts []string) {
 }
 
 var (
-	bracketedLetter = regexp.MustCompile(`^\([A-Z]\)$`)
-	plainNumber     = regexp.MustCompile(`^-?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?$`)
+	bracketedLetter = lazy.Regexp(`^\([A-Z]\)$`)
+	plainNumber     = lazy.Regexp(`^-?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?$`)
 )
 
 // bbh reads an example of BIG-Bench Hard, whose authors compare what follows "the answer is".
@@ -91,9 +91,9 @@ func (f *fieldReader) bbh(row *Row) {
 	target := f.word("target")
 	row.Targets, f.request = []string{target}, `End your reply with "So the answer is", followed by the answer.`
 	switch {
-	case bracketedLetter.MatchString(target):
+	case bracketedLetter().MatchString(target):
 		row.Usual = score.Choice
-	case plainNumber.MatchString(target):
+	case plainNumber().MatchString(target):
 		row.Usual = score.Numeric
 	default:
 		row.Usual = score.Answer

@@ -133,7 +133,7 @@ func (f *fieldReader) plain(row *Row) {
 		row.Choices = f.choices("options")
 	}
 	f.targets(row, targetField)
-	if targetField == "answer" && row.Usual == "" && len(row.Targets) == 1 && plainNumber.MatchString(row.Targets[0]) {
+	if targetField == "answer" && row.Usual == "" && len(row.Targets) == 1 && plainNumber().MatchString(row.Targets[0]) {
 		row.Usual = score.Numeric
 	}
 	f.connectCheck(row)

@@ -3,10 +3,11 @@ package dataset
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // An eval script prints these lines around the tests' output, and after them their exit status.
@@ -72,7 +73,7 @@ func (f *fieldReader) withExitStatus(script string) string {
 // A patchedFile has the same name before and after, unless it is renamed.
 type patchedFile struct{ before, after string }
 
-var diffHeading = regexp.MustCompile(`(?m)^diff --git (a/.*|"a/.*") (b/.*|"b/.*")$`)
+var diffHeading = lazy.Regexp(`(?m)^diff --git (a/.*|"a/.*") (b/.*|"b/.*")$`)
 
 func patchedFiles(patch string) (files []patchedFile) {
 	name := func(written string) string {
@@ -81,7 +82,7 @@ func patchedFiles(patch string) (files []patchedFile) {
 		}
 		return written[len("a/"):]
 	}
-	for _, match := range diffHeading.FindAllStringSubmatch(patch, -1) {
+	for _, match := range diffHeading().FindAllStringSubmatch(patch, -1) {
 		files = append(files, patchedFile{name(match[1]), name(match[2])})
 	}
 	return files

@@ -4,24 +4,24 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/batch/score"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const quotedItem = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`
 
 var (
-	listItem    = regexp.MustCompile(quotedItem)
-	listOfTexts = regexp.MustCompile(`^\[\s*(?:(?:` + quotedItem + `)\s*,?\s*)+\]$`)
+	listItem    = lazy.Regexp(quotedItem)
+	listOfTexts = lazy.Regexp(`^\[\s*(?:(?:` + quotedItem + `)\s*,?\s*)+\]$`)
 	// oneComma matches a number such as 1,234, whose comma may mark thousands or decimals.
-	oneComma = regexp.MustCompile(`^[^\d,.]*\d{1,3},\d{3}[^\d]*$`)
+	oneComma = lazy.Regexp(`^[^\d,.]*\d{1,3},\d{3}[^\d]*$`)
 	// oneDot matches a number such as 1.234, whose dot may do the same.
-	oneDot       = regexp.MustCompile(`^-?[1-9]\d{0,2}\.\d{3}$`)
-	formulaError = regexp.MustCompile(`^#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL)!)$`)
+	oneDot       = lazy.Regexp(`^-?[1-9]\d{0,2}\.\d{3}$`)
+	formulaError = lazy.Regexp(`^#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL)!)$`)
 )
 
 // ScoredBy returns the row's own scorer, or else the given one, or else the one that suits the row.
@@ -57,7 +57,7 @@ func (r Row) Key(scorer score.Match) score.Key {
 // ValidateTargets says why the scorer that the row gets might not accept the right answer.
 func (r Row) ValidateTargets(given score.Match) error {
 	scorer := r.ScoredBy(given)
-	withComma := slices.IndexFunc(r.Targets, oneComma.MatchString)
+	withComma := slices.IndexFunc(r.Targets, oneComma().MatchString)
 	switch {
 	case r.Check != nil:
 		return nil
@@ -89,11 +89,11 @@ func (r Row) RightAnswer(scorer score.Match) (reply string, known bool) {
 	return r.Targets[0], true
 }
 
-var bareLetter = regexp.MustCompile(`^\(?[A-Z]\)?$`)
+var bareLetter = lazy.Regexp(`^\(?[A-Z]\)?$`)
 
 // listsItsChoices reports whether the target is the letter of an option in the prompt, as in BBH.
 func (r Row) listsItsChoices() bool {
-	if len(r.Targets) != 1 || !bareLetter.MatchString(r.Targets[0]) {
+	if len(r.Targets) != 1 || !bareLetter().MatchString(r.Targets[0]) {
 		return false
 	}
 	key := r.Key(score.Choice)
@@ -122,9 +122,9 @@ func (f *fieldReader) targets(row *Row, name string) {
 			continue
 		}
 		switch {
-		case f.separator == ';' && oneDot.MatchString(target):
+		case f.separator == ';' && oneDot().MatchString(target):
 			f.note("a dot in a target is read as a decimal point, though the table has semicolons: if it marks thousands, remove it")
-		case f.separator != 0 && formulaError.MatchString(target):
+		case f.separator != 0 && formulaError().MatchString(target):
 			f.note(fmt.Sprintf("the target %s is what a spreadsheet shows for a formula that failed: put the answer in its place", target))
 		}
 		if row.Choices != nil && !isPattern {
@@ -140,11 +140,11 @@ func (f *fieldReader) targets(row *Row, name string) {
 
 // listInCell reads a table's cell that holds texts as JSON or Python lists them.
 func (f *fieldReader) listInCell(name string) (items []string) {
-	if value := f.record[name]; f.separator == 0 || value == nil || value[0] != '"' || !listOfTexts.MatchString(f.word(name)) {
+	if value := f.record[name]; f.separator == 0 || value == nil || value[0] != '"' || !listOfTexts().MatchString(f.word(name)) {
 		return nil
 	}
 	requote := strings.NewReplacer(`\\`, `\\`, `\"`, `\"`, `\'`, `'`, `\/`, `/`, `"`, `\"`)
-	for _, quoted := range listItem.FindAllString(f.word(name), -1) {
+	for _, quoted := range listItem().FindAllString(f.word(name), -1) {
 		inner := quoted[1 : len(quoted)-1]
 		item, err := strconv.Unquote(`"` + requote.Replace(inner) + `"`)
 		if err != nil {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Letter returns that of the choice at an index.
@@ -30,9 +32,9 @@ func trimChoice(text string) string { return strings.Trim(withoutMarkup(text), `
 func foldChoice(text string) string { return fold(trimChoice(text)) }
 
 var (
-	firstPerson = regexp.MustCompile(`(?i)\bI(?:'d|'ll| would| will)? (?:choose|chose|pick|select|go with)\b:? *(.+)|^(?:option|choice|letter): *(.+)`)
-	noneFits    = regexp.MustCompile(`(?i)^[*_ ]*none of (?:these|them|the (?:above|options|choices))\b`)
-	declared    = regexp.MustCompile(`\b([A-Z])\)?(?: \([^()]*\))? is (?:the )?(?:correct|right|best|answer)\b`)
+	firstPerson = lazy.Regexp(`(?i)\bI(?:'d|'ll| would| will)? (?:choose|chose|pick|select|go with)\b:? *(.+)|^(?:option|choice|letter): *(.+)`)
+	noneFits    = lazy.Regexp(`(?i)^[*_ ]*none of (?:these|them|the (?:above|options|choices))\b`)
+	declared    = lazy.Regexp(`\b([A-Z])\)?(?: \([^()]*\))? is (?:the )?(?:correct|right|best|answer)\b`)
 )
 
 // readChoices returns the letters that a reply picks. The surest signs are tried first:
@@ -49,7 +51,7 @@ func readChoices(reply string, choices []string) picks {
 	}
 	for _, s := range statements(reply) {
 		picked := b.leading(s.text)
-		if picked == nil && noneFits.MatchString(s.text) {
+		if picked == nil && noneFits().MatchString(s.text) {
 			return nil
 		}
 		if picked == nil && s.labelled {
@@ -63,12 +65,12 @@ func readChoices(reply string, choices []string) picks {
 }
 
 func (b ballot) unstated(reply string) picks {
-	for _, said := range slices.Backward(firstPerson.FindAllStringSubmatch(reply, -1)) {
+	for _, said := range slices.Backward(firstPerson().FindAllStringSubmatch(reply, -1)) {
 		if picked := b.leading(said[1] + said[2]); picked != nil {
 			return picked
 		}
 	}
-	if picked := b.lettersAt(declared, reply); picked != nil {
+	if picked := b.lettersAt(declared(), reply); picked != nil {
 		return picked
 	}
 	// Several lines that start with a letter go through the choices, unless a last one holds nothing else.
@@ -88,21 +90,21 @@ func (b ballot) unstated(reply string) picks {
 		return b.leading(first)
 	case heads != nil && (b.leading(first) != nil || b.leading(last) != nil):
 		return heads
-	case noneFits.MatchString(reply):
+	case noneFits().MatchString(reply):
 		return nil
 	}
 	return b.named(reply)
 }
 
 var (
-	letterToken = regexp.MustCompile(`^[ :*_"'>-]*(?i:(?:the )?(?:options?|choices?|letter) +)?([(\[{（]? ?)([A-Za-z])( ?[)\]}）]|[*_"']*)`)
-	joinToken   = regexp.MustCompile(`^(?: *(?:[,/&]|\bor\b|\band\b))+ *`)
-	lineEnd     = regexp.MustCompile(`^[.,;:!}。]*\s*$`)
-	punctuation = regexp.MustCompile(`^(?:[.,;:!]\s|\s*[-–—(/&]\s?|,[A-Z]\b)`)
+	letterToken = lazy.Regexp(`^[ :*_"'>-]*(?i:(?:the )?(?:options?|choices?|letter) +)?([(\[{（]? ?)([A-Za-z])( ?[)\]}）]|[*_"']*)`)
+	joinToken   = lazy.Regexp(`^(?: *(?:[,/&]|\bor\b|\band\b))+ *`)
+	lineEnd     = lazy.Regexp(`^[.,;:!}。]*\s*$`)
+	punctuation = lazy.Regexp(`^(?:[.,;:!]\s|\s*[-–—(/&]\s?|,[A-Z]\b)`)
 	// afterLetter matches words that would not follow the article A or the pronoun I.
-	afterLetter = regexp.MustCompile(`^ (?:because|since|as|is|which|or|and|given|but)\b`)
-	rejection   = regexp.MustCompile(`(?i)^\)?(?: \([^()]*\))? (?:is(?: not|n't| wrong| incorrect| false)|cannot|can't|does(?: not|n't))\b`)
-	reasonGiven = regexp.MustCompile(`^(?:[.,;!] | because | since | \(| [-–—] )`)
+	afterLetter = lazy.Regexp(`^ (?:because|since|as|is|which|or|and|given|but)\b`)
+	rejection   = lazy.Regexp(`(?i)^\)?(?: \([^()]*\))? (?:is(?: not|n't| wrong| incorrect| false)|cannot|can't|does(?: not|n't))\b`)
+	reasonGiven = lazy.Regexp(`^(?:[.,;!] | because | since | \(| [-–—] )`)
 )
 
 // leading reads the choices that a line starts with.
@@ -124,7 +126,7 @@ func (b ballot) leading(line string) picks {
 		if other := b.withText(strings.TrimLeft(after, ".: ")); other != "" && b.afterOwnText(letter, after) == after {
 			picked = picked.with(other)
 		}
-		join := joinToken.FindString(b.afterOwnText(letter, after))
+		join := joinToken().FindString(b.afterOwnText(letter, after))
 		if join == "" {
 			break
 		}
@@ -135,7 +137,7 @@ func (b ballot) leading(line string) picks {
 	}
 	for i, text := range b.texts {
 		rest, starts := strings.CutPrefix(foldChoice(line), text)
-		if starts && text != "" && (rest == "" || reasonGiven.MatchString(rest)) {
+		if starts && text != "" && (rest == "" || reasonGiven().MatchString(rest)) {
 			picked = picked.with(Letter(i))
 		}
 	}
@@ -168,15 +170,15 @@ func (b ballot) afterOwnText(letter, rest string) string {
 
 // letterAt returns the letter that a text starts with, unless that is a word or starts one.
 func (b ballot) letterAt(text string) (letter, rest string) {
-	part := letterToken.FindStringSubmatch(text)
+	part := letterToken().FindStringSubmatch(text)
 	if part == nil {
 		return "", text
 	}
 	letter, rest = strings.ToUpper(part[2]), text[len(part[0]):]
 	capital, bracketed := letter == part[2], strings.ContainsAny(part[3], ")]}）")
 	switch {
-	case !b.has(letter) || rejection.MatchString(rest):
-	case bracketed, lineEnd.MatchString(rest), capital && punctuation.MatchString(rest), afterLetter.MatchString(rest):
+	case !b.has(letter) || rejection().MatchString(rest):
+	case bracketed, lineEnd().MatchString(rest), capital && punctuation().MatchString(rest), afterLetter().MatchString(rest):
 		return letter, rest
 	case capital && strings.HasPrefix(rest, " ") && (letter != "A" && letter != "I" || b.afterOwnText(letter, rest) != rest):
 		return letter, rest
@@ -187,17 +189,17 @@ func (b ballot) letterAt(text string) (letter, rest string) {
 func (b ballot) has(letter string) bool { return b.texts == nil || int(letter[0]-'A') < len(b.texts) }
 
 var (
-	markedLetter = regexp.MustCompile(`(?:^|[\s(\[])([A-Z])[)\]]|\b(?i:option|choice|letter) ([A-Z])\b`)
-	looseLetter  = regexp.MustCompile(`(?:\b(?i:is|be|so|think|say|guess|with|either|or|thus|therefore|probably|likely|definitely)|'s|[:,]) ([A-Z])(?:[.,!]|$|\n| because\b| or\b)`)
-	denied       = regexp.MustCompile(`(?i)(?:\bnot|n't|\bneither|\bnor|\brather than|\binstead of|\brule out)(?: be)? ?\(?(?:option |choice )?$`)
+	markedLetter = lazy.Regexp(`(?:^|[\s(\[])([A-Z])[)\]]|\b(?i:option|choice|letter) ([A-Z])\b`)
+	looseLetter  = lazy.Regexp(`(?:\b(?i:is|be|so|think|say|guess|with|either|or|thus|therefore|probably|likely|definitely)|'s|[:,]) ([A-Z])(?:[.,!]|$|\n| because\b| or\b)`)
+	denied       = lazy.Regexp(`(?i)(?:\bnot|n't|\bneither|\bnor|\brather than|\binstead of|\brule out)(?: be)? ?\(?(?:option |choice )?$`)
 )
 
 // named returns the choices that a text names anywhere, and does not reject.
 func (b ballot) named(text string) picks {
-	if picked := b.lettersAt(markedLetter, text); picked != nil {
+	if picked := b.lettersAt(markedLetter(), text); picked != nil {
 		return picked
 	}
-	if picked := b.lettersAt(looseLetter, strings.ReplaceAll(text, " or ", " or or ")); picked != nil {
+	if picked := b.lettersAt(looseLetter(), strings.ReplaceAll(text, " or ", " or or ")); picked != nil {
 		return picked
 	}
 	return b.textsIn(fold(text))
@@ -207,7 +209,7 @@ func (b ballot) lettersAt(pattern *regexp.Regexp, text string) (picked picks) {
 	for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
 		start := max(at[2], at[len(at)-2])
 		letter := text[start : start+1]
-		if b.has(letter) && !denied.MatchString(tail(text[:start])) && !rejection.MatchString(text[start+1:]) {
+		if b.has(letter) && !denied().MatchString(tail(text[:start])) && !rejection().MatchString(text[start+1:]) {
 			picked = picked.with(letter)
 		}
 	}
@@ -216,10 +218,10 @@ func (b ballot) lettersAt(pattern *regexp.Regexp, text string) (picked picks) {
 
 var (
 	// wordGoesOn matches what makes a choice's text the start of a longer word or number.
-	wordGoesOn = regexp.MustCompile(`^(?:[\pL\d]|[.,/]\d)`)
-	wordBegan  = regexp.MustCompile(`(?:[\pL\d-]|\d[.,/])$`)
+	wordGoesOn = lazy.Regexp(`^(?:[\pL\d]|[.,/]\d)`)
+	wordBegan  = lazy.Regexp(`(?:[\pL\d-]|\d[.,/])$`)
 	// asserted matches what follows a choice that is the point of its sentence. It keeps "I have no idea" from picking "no".
-	asserted = regexp.MustCompile(`^["']?(?:$|[.,;!]| is | are | because )`)
+	asserted = lazy.Regexp(`^["']?(?:$|[.,;!]| is | are | because )`)
 )
 
 func (b ballot) textsIn(text string) (picked picks) {
@@ -237,8 +239,8 @@ func (b ballot) textsIn(text string) (picked picks) {
 		parts := strings.Split(text, b.texts[i])
 		for n := 1; n < len(parts); n++ {
 			before, after := tail(parts[n-1]), parts[n]
-			if !wordBegan.MatchString(before) && !wordGoesOn.MatchString(after) && !denied.MatchString(before) && !rejection.MatchString(after) {
-				picked, anyAsserted = picked.with(Letter(i)), anyAsserted || asserted.MatchString(after)
+			if !wordBegan().MatchString(before) && !wordGoesOn().MatchString(after) && !denied().MatchString(before) && !rejection().MatchString(after) {
+				picked, anyAsserted = picked.with(Letter(i)), anyAsserted || asserted().MatchString(after)
 			}
 		}
 		text = strings.Join(parts, "x")
@@ -249,12 +251,12 @@ func (b ballot) textsIn(text string) (picked picks) {
 	return picked
 }
 
-var optionLine = regexp.MustCompile(`^\s*\(?([A-Z])[.):] +(.*)`)
+var optionLine = lazy.Regexp(`^\s*\(?([A-Z])[.):] +(.*)`)
 
 // ChoicesIn returns the last run of lettered lines in a prompt, or nil if it has none.
 func ChoicesIn(prompt string) (choices []string) {
 	for line := range strings.Lines(prompt) {
-		switch part := optionLine.FindStringSubmatch(line); {
+		switch part := optionLine().FindStringSubmatch(line); {
 		case part == nil:
 		case part[1] == "A":
 			choices = []string{strings.TrimSpace(part[2])}

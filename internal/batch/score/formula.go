@@ -3,9 +3,10 @@ package score
 import (
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // A quantity is the value of a formula.
@@ -83,15 +84,15 @@ func (q quantity) raise(power quantity) quantity {
 const decimal = `(?:(?:\d{1,3}(?:(?:,\d{3})+|(?: \d{3})+)\b|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3}\b)?`
 
 var (
-	decimalToken = regexp.MustCompile(`^` + decimal)
-	mixedToken   = regexp.MustCompile(`^(\d+)(?: (\d{1,2})/(\d{1,2})\b| ?\\frac *(?:\{(\d+)\}|(\d)) *(?:\{(\d+)\}|(\d)))`)
-	timesToken   = regexp.MustCompile(`^ *(?:\\times|\\cdot|\*) *`)
-	tenToken     = regexp.MustCompile(`^ *(?:\\times|\\cdot|[x*]) *(10 *\^)`)
-	overToken    = regexp.MustCompile(`^ ?/ ?`)
-	plusToken    = regexp.MustCompile(`^ *[-+] *`)
-	besideToken  = regexp.MustCompile(`^(?: ?(\\sqrt|\\pi\b|\\frac)|(\())`)
-	degreeToken  = regexp.MustCompile(`^\[(\d{1,2})\]`)
-	scaleToken   = regexp.MustCompile(`(?i)^ (thousand|million|billion|trillion)\b`)
+	decimalToken = lazy.Regexp(`^` + decimal)
+	mixedToken   = lazy.Regexp(`^(\d+)(?: (\d{1,2})/(\d{1,2})\b| ?\\frac *(?:\{(\d+)\}|(\d)) *(?:\{(\d+)\}|(\d)))`)
+	timesToken   = lazy.Regexp(`^ *(?:\\times|\\cdot|\*) *`)
+	tenToken     = lazy.Regexp(`^ *(?:\\times|\\cdot|[x*]) *(10 *\^)`)
+	overToken    = lazy.Regexp(`^ ?/ ?`)
+	plusToken    = lazy.Regexp(`^ *[-+] *`)
+	besideToken  = lazy.Regexp(`^(?: ?(\\sqrt|\\pi\b|\\frac)|(\())`)
+	degreeToken  = lazy.Regexp(`^\[(\d{1,2})\]`)
+	scaleToken   = lazy.Regexp(`(?i)^ (thousand|million|billion|trillion)\b`)
 
 	scales = map[string]int64{"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
 )
@@ -123,7 +124,7 @@ func (f *formula) after(n int, operand func() (quantity, bool)) (quantity, bool)
 func (f *formula) sum() (quantity, bool) {
 	total, ok := f.product()
 	for ok {
-		before, operator := f.text, plusToken.FindString(f.text)
+		before, operator := f.text, plusToken().FindString(f.text)
 		if operator == "" {
 			break
 		}
@@ -164,16 +165,16 @@ func (f *formula) product() (quantity, bool) {
 // nextFactor returns the operator that the text starts with, or 0. undone says that
 // between plain numbers it is arithmetic, and not a way to write one number.
 func (f *formula) nextFactor() (operator byte, length int, undone bool) {
-	if at := tenToken.FindStringSubmatchIndex(f.text); at != nil {
+	if at := tenToken().FindStringSubmatchIndex(f.text); at != nil {
 		return '*', at[2], false
 	}
-	if token := timesToken.FindString(f.text); token != "" {
+	if token := timesToken().FindString(f.text); token != "" {
 		return '*', len(token), true
 	}
-	if token := overToken.FindString(f.text); token != "" {
+	if token := overToken().FindString(f.text); token != "" {
 		return '/', len(token), false
 	}
-	if at := besideToken.FindStringSubmatchIndex(f.text); at != nil {
+	if at := besideToken().FindStringSubmatchIndex(f.text); at != nil {
 		return '*', max(at[2], at[4]), true
 	}
 	return 0, 0, false
@@ -196,7 +197,7 @@ func (f *formula) power() (quantity, bool) {
 		q = q.raise(exponent)
 		q.void = q.void || !found
 	}
-	if scale := scaleToken.FindStringSubmatch(f.text); ok && scale != nil {
+	if scale := scaleToken().FindStringSubmatch(f.text); ok && scale != nil {
 		f.take(scale[0])
 		q = q.times(scales[strings.ToLower(scale[1])])
 	}
@@ -245,11 +246,11 @@ func (f *formula) fraction() (quantity, bool) {
 
 func (f *formula) root() (quantity, bool) {
 	degree := 2
-	if written := degreeToken.FindStringSubmatch(f.text); written != nil {
+	if written := degreeToken().FindStringSubmatch(f.text); written != nil {
 		f.take(written[0])
 		degree, _ = strconv.Atoi(written[1]) // It has two digits at most.
 	}
-	under := f.argument(len(decimalToken.FindString(strings.TrimLeft(f.text, " "))))
+	under := f.argument(len(decimalToken().FindString(strings.TrimLeft(f.text, " "))))
 	if degree == 3 && !under.void {
 		return roughly(math.Cbrt(under.float())), true
 	}
@@ -274,11 +275,11 @@ func (f *formula) argument(digits int) quantity {
 }
 
 func (f *formula) number() (quantity, bool) {
-	if part := mixedToken.FindStringSubmatch(f.text); part != nil {
+	if part := mixedToken().FindStringSubmatch(f.text); part != nil {
 		f.take(part[0])
 		return rational(part[1]).with('+', rational(part[2]+part[4]+part[5]).with('/', rational(part[3]+part[6]+part[7]))), true
 	}
-	written := decimalToken.FindString(f.text)
+	written := decimalToken().FindString(f.text)
 	f.take(written)
 	return rational(written), written != ""
 }

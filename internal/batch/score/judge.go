@@ -3,11 +3,11 @@ package score
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/text/clip"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // JudgeInstructions is the system prompt of a model that grades an answer.
@@ -44,7 +44,7 @@ func JudgePrompt(task, reply, rubric string, references []string) string {
 }
 
 var (
-	gradeLine = regexp.MustCompile(`(?i)\b(?:grade|score|verdict)"? *[:=] *"?(\pL+|\d*\.?\d+)(?: ?/ ?(\d+))?"?(?: \([a-z ]+\))?[.}" ]*$`)
+	gradeLine = lazy.Regexp(`(?i)\b(?:grade|score|verdict)"? *[:=] *"?(\pL+|\d*\.?\d+)(?: ?/ ?(\d+))?"?(?: \([a-z ]+\))?[.}" ]*$`)
 	grades    = map[string]float64{"c": 1, "correct": 1, "pass": 1, "p": 0.5, "partial": 0.5, "i": 0, "incorrect": 0, "fail": 0}
 )
 
@@ -54,7 +54,7 @@ func ReadGrade(reply string) (Verdict, error) {
 	const longestReason = 2000
 	reply = strings.TrimSpace(withoutReasoning(reply))
 	last := withoutMarkup(lastLine(reply))
-	if part := gradeLine.FindStringSubmatch(strings.ReplaceAll(last, "%", "/100")); part != nil {
+	if part := gradeLine().FindStringSubmatch(strings.ReplaceAll(last, "%", "/100")); part != nil {
 		grade, known := grades[strings.ToLower(part[1])]
 		if points, err := strconv.ParseFloat(part[1], 64); err == nil {
 			grade = points

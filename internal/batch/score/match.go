@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/text/clip"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 )
 
@@ -69,7 +70,7 @@ func (m Match) Validate(key Key) error {
 				return fmt.Errorf("the target %.80q is not one number: write it as 1234.5, or use another scorer", target)
 			}
 		case Choice, AllChoices:
-			if !targetLetter.MatchString(target) || !(ballot{texts: key.Choices}).has(letterOf(target)) {
+			if !targetLetter().MatchString(target) || !(ballot{texts: key.Choices}).has(letterOf(target)) {
 				return fmt.Errorf("the target %.80q is not the letter of a choice: give the row choices, or use another scorer", target)
 			}
 		case Pattern:
@@ -81,7 +82,7 @@ func (m Match) Validate(key Key) error {
 	return nil
 }
 
-var targetLetter = regexp.MustCompile(`^\(?[A-Za-z][).]?$`)
+var targetLetter = lazy.Regexp(`^\(?[A-Za-z][).]?$`)
 
 func letterOf(target string) string { return strings.ToUpper(strings.Trim(target, "().")) }
 
@@ -94,7 +95,7 @@ func (m Match) Grade(reply string, key Key) Verdict {
 	best := Unreadable()
 	for _, target := range key.Targets {
 		answer := reply
-		if !anyReasoningTag.MatchString(target) {
+		if !anyReasoningTag().MatchString(target) {
 			answer = withoutReasoning(reply)
 		}
 		v := m.compare(m.graded(strings.TrimSpace(answer)), target)

@@ -2,9 +2,10 @@ package score
 
 import (
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // A figure is a number in a text.
@@ -19,19 +20,19 @@ var (
 	notation = strings.NewReplacer("−", "-", "–", "-", "{,}", ",", `\dfrac`, `\frac`, `\tfrac`, `\frac`, `\left`, "", `\right`, "",
 		`\displaystyle`, "", "√", `\sqrt`, "π", `\pi `, "×", `\times `, "·", `\cdot `, "÷", "/", `\%`, "%", "€", "", "£", "", "¥", "",
 		`^\circ`, "°", `^{\circ}`, "°", `\degree`, "°", "½", " 1/2", "¼", " 1/4", "¾", " 3/4", "²", "^2", "³", "^3")
-	plainRoot   = regexp.MustCompile(`(^|[^\\\pL])(sqrt\(|pi\b)`)
-	spaces      = regexp.MustCompile(`[ \t]{2,}`)
-	powerOfUnit = regexp.MustCompile(`(^|[^\\\pL])(\pL+)\^(?:[-+]?\d+|[{(] *[-+]?\d+ *[})])|\b([kcm]?m)[23]\b`)
+	plainRoot   = lazy.Regexp(`(^|[^\\\pL])(sqrt\(|pi\b)`)
+	spaces      = lazy.Regexp(`[ \t]{2,}`)
+	powerOfUnit = lazy.Regexp(`(^|[^\\\pL])(\pL+)\^(?:[-+]?\d+|[{(] *[-+]?\d+ *[})])|\b([kcm]?m)[23]\b`)
 
-	formulaStart = regexp.MustCompile(`[-\d(]|\B\.\d|\\(?:frac|sqrt|pi\b)`)
+	formulaStart = lazy.Regexp(`[-\d(]|\B\.\d|\\(?:frac|sqrt|pi\b)`)
 	// A number beside one of these is part of something else, such as 3x, 3!, x + 3, log 3 or a bound.
-	partBefore = regexp.MustCompile(`(?:[\pL\d)}] ?[+^] ?|\\(?:pm|mp|[lg]eq?|neq?|log|ln|sin|cos|tan|exp|times|cdot|binom)[ ({]*|[±≤≥≠<] ?|[\pL\d] ?> ?|\b(?:log|ln|sin|cos|tan) ?|\b(?i:more|less|greater|fewer) than |\pL-)$`)
-	partAfter  = regexp.MustCompile(`^(?:!|[abciknxyz]\b| ?\+ ?[a-z\\]\b| ?\\(?:pm|log|ln|sin|cos|tan))`)
-	denial     = regexp.MustCompile(`(?i)(?:\bnot|n't|\brather than|\binstead of) $`)
-	hedge      = regexp.MustCompile(`(?i)^,? or (?:maybe |perhaps |possibly )?$`)
-	negative   = regexp.MustCompile(`(?i)\bnegative (\d)`)
+	partBefore = lazy.Regexp(`(?:[\pL\d)}] ?[+^] ?|\\(?:pm|mp|[lg]eq?|neq?|log|ln|sin|cos|tan|exp|times|cdot|binom)[ ({]*|[±≤≥≠<] ?|[\pL\d] ?> ?|\b(?:log|ln|sin|cos|tan) ?|\b(?i:more|less|greater|fewer) than |\pL-)$`)
+	partAfter  = lazy.Regexp(`^(?:!|[abciknxyz]\b| ?\+ ?[a-z\\]\b| ?\\(?:pm|log|ln|sin|cos|tan))`)
+	denial     = lazy.Regexp(`(?i)(?:\bnot|n't|\brather than|\binstead of) $`)
+	hedge      = lazy.Regexp(`(?i)^,? or (?:maybe |perhaps |possibly )?$`)
+	negative   = lazy.Regexp(`(?i)\bnegative (\d)`)
 	// Without a currency, these letters may be units, such as kelvin.
-	shortAmount = regexp.MustCompile(`\$\d[\d.,]*[kKMB]\b`)
+	shortAmount = lazy.Regexp(`\$\d[\d.,]*[kKMB]\b`)
 	longAmount  = strings.NewReplacer("k", " thousand", "K", " thousand", "M", " million", "B", " billion")
 )
 
@@ -39,16 +40,16 @@ var (
 func tail(text string) string { return text[max(0, len(text)-24):] }
 
 func inNotation(text string) string {
-	text = plainRoot.ReplaceAllString(notation.Replace(withoutMarkup(text)), `$1\$2`)
-	return spaces.ReplaceAllString(text, " ")
+	text = plainRoot().ReplaceAllString(notation.Replace(withoutMarkup(text)), `$1\$2`)
+	return spaces().ReplaceAllString(text, " ")
 }
 
 // figures returns the numbers of a text in their order, without those that it denies.
 func figures(text string) (found []figure) {
-	text = negative.ReplaceAllString(shortAmount.ReplaceAllStringFunc(text, longAmount.Replace), "-$1")
-	text = powerOfUnit.ReplaceAllString(inNotation(text), "$1$2$3")
+	text = negative().ReplaceAllString(shortAmount().ReplaceAllStringFunc(text, longAmount.Replace), "-$1")
+	text = powerOfUnit().ReplaceAllString(inNotation(text), "$1$2$3")
 	for at := 0; ; {
-		next := formulaStart.FindStringIndex(text[at:])
+		next := formulaStart().FindStringIndex(text[at:])
 		if next == nil {
 			return found
 		}
@@ -61,8 +62,8 @@ func figures(text string) (found []figure) {
 			continue
 		}
 		one := figure{quantity: q, written: text[at : len(text)-len(f.text)], before: text[:at], after: f.text}
-		one.void = q.void || partBefore.MatchString(tail(one.before)) || partAfter.MatchString(one.after)
-		if !denial.MatchString(tail(one.before)) {
+		one.void = q.void || partBefore().MatchString(tail(one.before)) || partAfter().MatchString(one.after)
+		if !denial().MatchString(tail(one.before)) {
 			found = append(found, one)
 		}
 		at += len(one.written)
@@ -86,7 +87,7 @@ func committed(all []figure, i int) figure {
 	for j := max(1, i); j <= min(last+1, len(all)-1); j++ {
 		link := between(all[j-1], all[j])
 		isRange := link == " and " && strings.HasSuffix(strings.ToLower(tail(all[j-1].before)), "between ")
-		if isRange || hedge.MatchString(link) && !all[j-1].equals(all[j].quantity) {
+		if isRange || hedge().MatchString(link) && !all[j-1].equals(all[j].quantity) {
 			chosen.void = true
 		}
 	}
@@ -94,26 +95,26 @@ func committed(all []figure, i int) figure {
 }
 
 var (
-	leadIn = regexp.MustCompile(`(?i)^(?:[ :"'*_~≈+\[]|\\approx|about|approximately|roughly|exactly|therefore|thus|indeed|simply|equal to|[a-z]\w* ?=)*$`)
+	leadIn = lazy.Regexp(`(?i)^(?:[ :"'*_~≈+\[]|\\approx|about|approximately|roughly|exactly|therefore|thus|indeed|simply|equal to|[a-z]\w* ?=)*$`)
 	// equation matches what links the steps of a calculation such as 9 eggs * 2 = 18.
-	equation      = regexp.MustCompile(`^!?(?:[ \pL%]{0,12}(?:[-+*/=]|\\times|\\cdot) ?| x )$`)
-	emphasis      = regexp.MustCompile(`\*\*([^*\n]+)\*\*(:?)`)
-	remark        = regexp.MustCompile(`(?:\s\([^()]*\pL[^()]*\)|[\s.]\[\d\d?\])[.\s]*$`)
-	firstSentence = regexp.MustCompile(`^(?:[^.(]|\.\d)*`)
-	valueSign     = regexp.MustCompile(`^.*(?:=|≈|\\approx)`)
+	equation      = lazy.Regexp(`^!?(?:[ \pL%]{0,12}(?:[-+*/=]|\\times|\\cdot) ?| x )$`)
+	emphasis      = lazy.Regexp(`\*\*([^*\n]+)\*\*(:?)`)
+	remark        = lazy.Regexp(`(?:\s\([^()]*\pL[^()]*\)|[\s.]\[\d\d?\])[.\s]*$`)
+	firstSentence = lazy.Regexp(`^(?:[^.(]|\.\d)*`)
+	valueSign     = lazy.Regexp(`^.*(?:=|≈|\\approx)`)
 )
 
 // exclamation matches a mark that ends a sentence, and so is no factorial. After one digit
 // from 3 to 9 it may well be either, so there it stays, and makes the number void.
-var exclamation = regexp.MustCompile(`([\d.,$]\d|[^3-9\\!])!+([*_"']*(?:[ \t\r]*(?:\n|$)|\s+[^\s\p{Ll}=+*/×·\\$]))`)
+var exclamation = lazy.Regexp(`([\d.,$]\d|[^3-9\\!])!+([*_"']*(?:[ \t\r]*(?:\n|$)|\s+[^\s\p{Ll}=+*/×·\\$]))`)
 
 // readNumber returns the number that a reply gives as its answer: the one that it boxes,
 // states or stresses, or else its last. If that one is void, no other takes its place.
 func readNumber(reply string) (figure, bool) {
 	if content, boxed := boxedAnswer(reply); boxed {
-		return onlyNumber(valueSign.ReplaceAllString(content, ""))
+		return onlyNumber(valueSign().ReplaceAllString(content, ""))
 	}
-	reply = exclamation.ReplaceAllString(reply, "$1.$2")
+	reply = exclamation().ReplaceAllString(reply, "$1.$2")
 	for _, s := range statements(reply) {
 		if stated, found := s.number(); found {
 			return stated, !stated.void
@@ -133,20 +134,20 @@ func onlyNumber(text string) (figure, bool) {
 }
 
 var (
-	listMarker = regexp.MustCompile(`(?m)^[ \t*]*\(?\d\d?[.)]\** +`)
-	firstItem  = regexp.MustCompile(`^[ *]*\(?1([.)])\** +(([-$*]*\d)?.*)`)
-	secondItem = regexp.MustCompile(`(?m)^[ \t*]*\(?2[.)]\** `)
+	listMarker = lazy.Regexp(`(?m)^[ \t*]*\(?\d\d?[.)]\** +`)
+	firstItem  = lazy.Regexp(`^[ *]*\(?1([.)])\** +(([-$*]*\d)?.*)`)
+	secondItem = lazy.Regexp(`(?m)^[ \t*]*\(?2[.)]\** `)
 )
 
 // number reads a statement, which may be a numbered list. Several items are steps that lead to the answer.
 func (s statement) number() (figure, bool) {
-	item := firstItem.FindStringSubmatch(s.text)
+	item := firstItem().FindStringSubmatch(s.text)
 	if item == nil {
 		return s.numberInLine()
 	}
 	mark, text, startsWithNumber := item[1], item[2], item[3] != ""
-	if secondItem.MatchString(s.below) {
-		last, found := concludingNumber(text + listMarker.ReplaceAllString(s.below, ""))
+	if secondItem().MatchString(s.below) {
+		last, found := concludingNumber(text + listMarker().ReplaceAllString(s.below, ""))
 		last.void = last.void || !found
 		return last, true
 	}
@@ -160,14 +161,14 @@ func (s statement) number() (figure, bool) {
 func (s statement) numberInLine() (figure, bool) {
 	all := figures(s.text)
 	// Asterisks at the start close the label's own bold type.
-	sentence := firstSentence.FindString(strings.TrimLeft(s.text, "*"))
+	sentence := firstSentence().FindString(strings.TrimLeft(s.text, "*"))
 	stressed := stressedIn(sentence)
 	switch {
 	case len(all) == 0:
 		return spelledNumber(s.text)
 	case s.labelled && len(stressed) == 1 && !strings.Contains(sentence, " or "):
 		return stressed[0], true
-	case leadIn.MatchString(all[0].before):
+	case leadIn().MatchString(all[0].before):
 		return resultOf(all), true
 	case s.labelled:
 		return concludingNumber(s.text)
@@ -178,7 +179,7 @@ func (s statement) numberInLine() (figure, bool) {
 // resultOf returns the first figure, or the result of the calculation that it starts.
 func resultOf(all []figure) figure {
 	result := 0
-	for i := 1; i < len(all) && equation.MatchString(between(all[i-1], all[i])); i++ {
+	for i := 1; i < len(all) && equation().MatchString(between(all[i-1], all[i])); i++ {
 		if strings.Contains(between(all[i-1], all[i]), "=") {
 			result = i
 		}
@@ -193,7 +194,7 @@ func resultOf(all []figure) figure {
 
 // stressedIn returns the numbers that a line has in bold, outside of its headings.
 func stressedIn(line string) (stressed []figure) {
-	for _, bold := range emphasis.FindAllStringSubmatch(line, -1) {
+	for _, bold := range emphasis().FindAllStringSubmatch(line, -1) {
 		isHeading := bold[2] != "" || strings.HasSuffix(bold[1], ":")
 		if !isHeading {
 			stressed = append(stressed, figures(bold[1])...)
@@ -208,7 +209,7 @@ func concludingNumber(text string) (figure, bool) {
 		return stressed[0], true
 	}
 	// A closing remark or a citation in brackets explains the number before it.
-	all := figures(remark.ReplaceAllString(text, ""))
+	all := figures(remark().ReplaceAllString(text, ""))
 	if len(all) == 0 {
 		all = figures(text)
 	}

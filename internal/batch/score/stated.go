@@ -1,33 +1,34 @@
 package score
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const reasoningTag = `(think|thinking|reasoning|reasoning_scratchpad)>`
 
 var (
-	anyReasoningTag = regexp.MustCompile(`(?i)</?` + reasoningTag)
-	wholeReasoning  = regexp.MustCompile(`(?is)<` + reasoningTag + `.*?</` + reasoningTag)
+	anyReasoningTag = lazy.Regexp(`(?i)</?` + reasoningTag)
+	wholeReasoning  = lazy.Regexp(`(?is)<` + reasoningTag + `.*?</` + reasoningTag)
 	// A chat template may hold the opening tag, and a reply may stop before the closing one.
-	halfReasoning = regexp.MustCompile(`(?is)^.*</` + reasoningTag + `|<` + reasoningTag + `.*`)
+	halfReasoning = lazy.Regexp(`(?is)^.*</` + reasoningTag + `|<` + reasoningTag + `.*`)
 )
 
 func withoutReasoning(answer string) string {
-	if !anyReasoningTag.MatchString(answer) {
+	if !anyReasoningTag().MatchString(answer) {
 		return answer
 	}
-	return halfReasoning.ReplaceAllString(wholeReasoning.ReplaceAllString(answer, " "), "")
+	return halfReasoning().ReplaceAllString(wholeReasoning().ReplaceAllString(answer, " "), "")
 }
 
-var boxOpening = regexp.MustCompile(`\\(?:boxed|fbox)\s*\{|\\boxed +([^\s${]+)`)
+var boxOpening = lazy.Regexp(`\\(?:boxed|fbox)\s*\{|\\boxed +([^\s${]+)`)
 
 // Boxed returns what the last \boxed{} that is not empty holds.
 func Boxed(text string) (content string, found bool) {
 	end := len(text)
-	for _, at := range slices.Backward(boxOpening.FindAllStringSubmatchIndex(text, -1)) {
+	for _, at := range slices.Backward(boxOpening().FindAllStringSubmatchIndex(text, -1)) {
 		if at[2] >= 0 {
 			return text[at[2]:at[3]], true
 		}
@@ -77,11 +78,11 @@ const announcing = `(?:` +
 	`(<answer>|(?:\b|_)answers?["'*_ ]*[:：=]|答案[是为：:]+|^[#* ]*(?:final )?answer[* ]*$|^####\s+(?:[-$]*[\d.,]+ *$))` +
 	`|\b(?:answers?|(?:correct|right|best|final) (?:options?|choices?|one|letter)|final result)(?: to [^.\n:]{1,60}?| here)?[*_]* +(?:is|are|(?:would|should|must|will) be)\b[*_ ]*:?)`
 
-var announcement = regexp.MustCompile(`(?im)` + announcing)
+var announcement = lazy.Regexp(`(?im)` + announcing)
 
 // statements returns those of a reply, the last first.
 func statements(reply string) (found []statement) {
-	for _, at := range slices.Backward(announcement.FindAllStringSubmatchIndex(reply, -1)) {
+	for _, at := range slices.Backward(announcement().FindAllStringSubmatchIndex(reply, -1)) {
 		if len(found) == mostStatements {
 			break
 		}
@@ -116,14 +117,14 @@ func lastLine(text string) string {
 }
 
 var (
-	fontCommand = regexp.MustCompile(`\\(?:text(?:bf|it|rm|tt|normal)?|math(?:bf|rm|it|sf)|boldsymbol|mbox|operatorname)\s*\{([^{}]*)\}`)
+	fontCommand = lazy.Regexp(`\\(?:text(?:bf|it|rm|tt|normal)?|math(?:bf|rm|it|sf)|boldsymbol|mbox|operatorname)\s*\{([^{}]*)\}`)
 	delimiters  = strings.NewReplacer("**", "", "__", "", "`", "", `\(`, "", `\)`, "", `\[`, "", `\]`, "", `\$`, "", "$", "",
 		`\\`, `\\`, `\!`, "", `\,`, " ", `\;`, " ", `\ `, " ", "\u00a0", " ", "\u2009", " ", "\u202f", " ")
 )
 
 // withoutMarkup takes out emphasis, fonts and the delimiters of formulas.
 func withoutMarkup(text string) string {
-	return strings.TrimSpace(delimiters.Replace(fontCommand.ReplaceAllString(text, " $1")))
+	return strings.TrimSpace(delimiters.Replace(fontCommand().ReplaceAllString(text, " $1")))
 }
 
 func fold(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }

@@ -1,10 +1,11 @@
 package score
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // sameText disregards letter case, spacing and a final full stop.
@@ -13,15 +14,15 @@ func sameText(answer, target string) bool {
 }
 
 var (
-	explanation = regexp.MustCompile(`(?:\. | because | since ).*`)
-	openingWord = regexp.MustCompile(`(?i)^(yes|no|true|false|valid|invalid)[,.!:]\s`)
+	explanation = lazy.Regexp(`(?:\. | because | since ).*`)
+	openingWord = lazy.Regexp(`(?i)^(yes|no|true|false|valid|invalid)[,.!:]\s`)
 )
 
 // readStated returns the answer that a reply boxes or states. Without either, it is
 // the yes or no that the reply opens with, or its last line.
 func readStated(reply, target string) string {
 	answer, boxed := Boxed(reply)
-	stated, opening := statements(reply), openingWord.FindStringSubmatch(withoutMarkup(reply))
+	stated, opening := statements(reply), openingWord().FindStringSubmatch(withoutMarkup(reply))
 	switch {
 	case boxed:
 	case len(stated) > 0:
@@ -36,7 +37,7 @@ func readStated(reply, target string) string {
 	}
 	answer = strings.TrimSuffix(withoutMarkup(answer), ".")
 	if !sameText(answer, target) {
-		answer = explanation.ReplaceAllString(answer, "")
+		answer = explanation().ReplaceAllString(answer, "")
 	}
 	return strings.Trim(answer, `"'* `)
 }
