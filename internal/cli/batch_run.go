@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +38,7 @@ again those that ended in an error. It exits 0 when every trial has a verdict.`,
 			if err := flags.check(cmd); err != nil {
 				return badInput(err)
 			}
+			collectSooner()
 			choices, err := a.loadChoices(&flags.job, queue.SourceBatch)
 			if err != nil {
 				return err
@@ -64,6 +66,14 @@ again those that ended in an error. It exits 0 when every trial has a verdict.`,
 	}
 	flags.register(cmd)
 	return cmd
+}
+
+// collectSooner lets the heap grow by half between collections, where Go lets it double. A batch
+// mostly waits for its model and its store, so the extra collections cost it little. GOGC overrides it.
+func collectSooner() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 }
 
 // batchRun is one call of 'batch run'.
