@@ -58,6 +58,9 @@ linters:
             - { pkg: github.com/drover-fleet/drover/internal/wiring$, desc: take the parts that the wiring makes }
             - { pkg: github.com/drover-fleet/drover/internal/server, desc: only the command starts a server }
             - { pkg: github.com/drover-fleet/drover/internal/config, desc: take a plain config struct }
+        embedded-store-stays-in-the-wiring:
+          files: ["!${base-path}/internal/{cli,doctor,wiring,hermes,store/embedded}/**", "!${base-path}/cmd/**", "!$test"]
+          deny:
             - { pkg: github.com/drover-fleet/drover/internal/store/embedded, desc: take a Redis client }
         fleet-stays-above-the-stores:
           files: ["!${base-path}/internal/{cli,doctor,wiring,hermes,server,fleet}/**", "!$test"]
