@@ -6,11 +6,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/batch"
+	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/queue"
@@ -36,6 +38,7 @@ again those that ended in an error. It exits 0 when every trial has a verdict.`,
 			if err := flags.check(cmd); err != nil {
 				return badInput(err)
 			}
+			collectSooner()
 			choices, err := a.loadChoices(&flags.job, queue.SourceBatch)
 			if err != nil {
 				return err
@@ -51,6 +54,10 @@ again those that ended in an error. It exits 0 when every trial has a verdict.`,
 			if flags.dryRun {
 				return a.previewBatch(ctx, plan)
 			}
+			// The dataset comes first, since its name is the first thing to get right.
+			if flags.out == "" && !flags.detach {
+				return badInput(errNoOut)
+			}
 			return a.withFleet(ctx, wiring.AnyStore, func(s *session) error {
 				b := &batchRun{batchWork: batchWork{app: a, flags: &flags.workFlags, fleet: s, alone: !s.hasFleet()}, given: &flags, plan: plan}
 				return b.run(ctx)
@@ -59,6 +66,14 @@ again those that ended in an error. It exits 0 when every trial has a verdict.`,
 	}
 	flags.register(cmd)
 	return cmd
+}
+
+// collectSooner lets the heap grow by half between collections, where Go lets it double. A batch
+// mostly waits for its model and its store, so the extra collections cost it little. GOGC overrides it.
+func collectSooner() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 }
 
 // batchRun is one call of 'batch run'.
@@ -84,7 +99,7 @@ func (b *batchRun) run(ctx context.Context) error {
 		defer os.RemoveAll(dir)
 		b.flags.out = dir
 	}
-	var inFleet *batch.Record
+	var inFleet *protocol.Record
 	if there, err := results.Open(b.flags.out); err == nil {
 		if inFleet, err = b.fetch(ctx, b.fleet, there); err != nil {
 			return err
@@ -98,7 +113,7 @@ func (b *batchRun) run(ctx context.Context) error {
 	case b.out.Replaced != "":
 		b.endReplaced(ctx, inFleet != nil)
 		inFleet = nil
-	case inFleet != nil && b.alone && inFleet.State == batch.Running:
+	case inFleet != nil && b.alone && inFleet.State == protocol.Running:
 		// No worker is left to drive it, so this command takes it back.
 		if _, err := b.fleet.CancelBatch(ctx, inFleet.ID); err != nil {
 			return err

@@ -5,12 +5,12 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -23,6 +23,7 @@ var (
 
 const (
 	solutionFile = "solution.py"
+	graderFile   = ".check-grade.py"
 	// The limits are of processor time, which does not depend on how busy the machine is.
 	// EvalPlus has hundreds of inputs for a task, and its reference runs within the same limit.
 	baseSeconds, plusSeconds = 30, 120
@@ -139,17 +140,17 @@ func (f *fieldReader) mbpp(row *Row) {
 	task := pythonTask{prelude: imports, tests: shown, reference: f.text("code"), seconds: baseSeconds}
 	if plus := f.text("test"); plus != "" {
 		task.tests, task.seconds = shown+"\n\n"+plus, plusSeconds
-		if definesCheck.MatchString(plus) {
+		if definesCheck().MatchString(plus) {
 			f.fail("test defines check, and the row does not say what to call it with: add entry_point")
 		}
 	}
 	task.grade(row)
 }
 
-var definesCheck = regexp.MustCompile(`(?m)^def check\(candidate`)
+var definesCheck = lazy.Regexp(`(?m)^def check\(candidate`)
 
 // WantsPythonFile reports whether the row's answer is a file that its Python tests run.
-func (r Row) WantsPythonFile() bool { return r.CheckMentions(".check-grade.py") }
+func (r Row) WantsPythonFile() bool { return r.CheckMentions(graderFile) }
 
 func (t pythonTask) grade(row *Row) {
 	row.Setup = &queue.Stage{Command: needPython(t.prelude + "\n" + t.helpers + "\n" + t.tests), Repeatable: true}
@@ -158,20 +159,20 @@ func (t pythonTask) grade(row *Row) {
 	}
 	row.Check = &queue.Stage{
 		Files: append([]queue.File{
-			{Path: ".check-grade.py", Content: grader},
+			{Path: graderFile, Content: grader},
 			{Path: ".check-prelude.py", Content: []byte(t.prelude)},
 			{Path: ".check-tests.py", Content: []byte(t.tests)},
 		}, t.files...),
 		// -I keeps a file that the agent left from standing in for a standard module.
-		Command: fmt.Sprintf("python3 -I .check-grade.py %d .check-prelude.py %s .check-tests.py", t.seconds, solutionFile),
+		Command: fmt.Sprintf("python3 -I %s %d .check-prelude.py %s .check-tests.py", graderFile, t.seconds, solutionFile),
 		Timeout: queue.Duration(time.Duration(waitFactor*t.seconds) * time.Second),
 	}
 }
 
 var (
-	importLine = regexp.MustCompile(`(?m)^[ \t]*(?:from +(\w+)[\w.]* +import\b|import +([\w.]+(?: +as +\w+)?(?: *, *[\w.]+(?: +as +\w+)?)*) *(?:[#;]|\r?$))`)
+	importLine = lazy.Regexp(`(?m)^[ \t]*(?:from +(\w+)[\w.]* +import\b|import +([\w.]+(?: +as +\w+)?(?: *, *[\w.]+(?: +as +\w+)?)*) *(?:[#;]|\r?$))`)
 	// optionalImport shows that the code can do without a module.
-	optionalImport = regexp.MustCompile(`except[^:\n]*(?:ImportError|ModuleNotFoundError)`)
+	optionalImport = lazy.Regexp(`except[^:\n]*(?:ImportError|ModuleNotFoundError)`)
 	// everywhere are the modules that these datasets use most, and that are not worth a start of Python.
 	everywhere = strings.Fields("solution __future__ bisect collections copy functools heapq itertools math operator random re string sys typing")
 )
@@ -180,7 +181,7 @@ var (
 func needPython(code string) string {
 	command := `command -v python3 >/dev/null || { echo 'this dataset needs python3 in the sandbox' >&2; exit 1; }`
 	var modules []string
-	for _, part := range importLine.FindAllStringSubmatch(code, -1) {
+	for _, part := range importLine().FindAllStringSubmatch(code, -1) {
 		for written := range strings.SplitSeq(part[1]+part[2], ",") {
 			name, _, _ := strings.Cut(strings.Fields(written)[0], ".")
 			if !slices.Contains(everywhere, name) && !slices.Contains(modules, name) {
@@ -188,7 +189,7 @@ func needPython(code string) string {
 			}
 		}
 	}
-	if len(modules) == 0 || optionalImport.MatchString(code) {
+	if len(modules) == 0 || optionalImport().MatchString(code) {
 		return command
 	}
 	return command + fmt.Sprintf(`
