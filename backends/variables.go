@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// WorkingFolder, as the value of one of a Spec's Variables, stands for the path of that folder. No real value can hold its first byte.
+// WorkingFolder stands in a Spec's Variables for the path of that folder. No real value can hold its first byte.
 const WorkingFolder = "\x00cwd"
 
 // maxEnvironment bounds what is read of a shell's variables.
