@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -130,6 +131,14 @@ func expectChoicesWhole(t *testing.T, want queue.Choices) {
 		expect("a profile through "+way, p.Choices(), queue.Choices{
 			Profile: "default", Provider: want.Provider, Model: want.Model, Toolsets: want.Toolsets, Backend: want.Backend, Image: want.Image, Options: want.Options,
 		})
+	}
+}
+
+func TestHelpNamesTheArgumentOfEveryJobFlag(t *testing.T) {
+	t.Parallel()
+	help := newHome(t, nil).ok("run", "--help")
+	if wantIn(t, help, "--repo URL", "--max-steps N", "--output-schema FILE"); regexp.MustCompile(`--[a-z-]+ value`).MatchString(help) {
+		t.Errorf("a flag's argument has no name in\n%s", help)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/model/modeltest"
+	"github.com/drover-fleet/drover/internal/testenv"
+	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -33,6 +35,8 @@ func TestAnAgentIsSentBackToTheConflictMarkersThatItLeft(t *testing.T) {
 		t.Errorf("the run has the cause %q and %+v", run.Cause, run.Changes)
 	}
 	wantIn(t, f.model.Last().Prompt(), "Merge conflict in README.md")
+	const ownMerge = "git checkout -qb other; echo a > README.md; git commit -qam a; git checkout -q -; echo b > README.md; git commit -qam b; git merge other"
+	expectEnding(t, f.finish("--repo", repo.URL, "--push", "Merge\n"+ownMerge), queue.FaultAgent, "conflict markers are left in README.md")
 	job.Prompt = "Resolve it"
 	wantEqual(t, "the merged file", repo.Fetched("show", "origin/"+f.ended(f.submit(job)).Branch+":README.md"), "both")
 }
@@ -65,4 +69,24 @@ func TestOnlyACommitThatWasCheckedOnTheLatestBaseLands(t *testing.T) {
 	}
 	wantEqual(t, "the commit of a second landing", f.ended(landing(work, "false")).Commit, landed.Commit)
 	wantEqual(t, "the cause of a conflict", f.ended(landing(rival, "true")).Cause, queue.CauseConflict)
+}
+
+func TestCompletingACardByHandSaysWhatWorkIsLeftBehind(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, func(_ context.Context, req modeltest.Request) modeltest.Response {
+		if req.Step == 1 {
+			return shell("echo work > new; " + titleOf(req))
+		}
+		return modeltest.Call("kanban_block", map[string]string{"reason": "Stuck."})
+	})
+	_, repo := f.withGitea()
+	f.up()
+	for command, warned := range map[string]string{"true": "are not pushed", "sleep 600": "is in no commit of the card"} {
+		card := ask[kanban.Card](f.home, "kanban", "create", command, "--repo", repo.URL, "--pr")
+		testenv.Eventually(t, "the card has done its work", func() bool {
+			return ask[kanban.Detail](f.home, "kanban", "show", card.ID).Status == kanban.Blocked || f.runs("sleep 600")
+		})
+		f.run("kanban", "complete", card.ID).expect(0, warned)
+		testenv.Eventually(t, "its run has stopped", func() bool { return !f.runs("sleep 600") })
+	}
 }

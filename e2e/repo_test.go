@@ -57,7 +57,7 @@ func TestARunTakesARepositoryInAndOpensAPullRequest(t *testing.T) {
 	repo.Git("push", "--quiet", "origin", "v1", "main:release")
 	f.worker()
 	for i, url := range []string{repo.URL, repo.SSHURL} {
-		run := f.finish("--repo", url, "--pr", "--check", "bin/tool", "--file", f.write("brief.md", "Not for the forge."), "Add a greeting\n"+
+		run := f.finish("--repo", url, "--pr", "--check", "bin/tool | tee report", "--file", f.write("brief.md", "Not for the forge."), "Add a greeting\n"+
 			"git fsck --strict && git status --short --branch && git describe origin/release && git log --format=%s main\n"+
 			"echo hello > greeting.txt && git add . && git commit -qm 'Greet'\n"+
 			"rm old.txt; echo more >> README.md; echo noise > build.log; ln -s README.md link; cat brief.md")
@@ -73,7 +73,7 @@ func TestARunTakesARepositoryInAndOpensAPullRequest(t *testing.T) {
 		if len(pulls) != i+1 || pulls[0].URL != run.PullRequest || pulls[0].Head.Ref != branch || pulls[0].Base.Ref != "main" || pulls[0].Title != "Add a greeting" {
 			t.Fatalf("the run has the pull request %q, and Gitea has %+v", run.PullRequest, pulls)
 		}
-		wantIn(t, pulls[0].Body, "``````text\nDone, @team.", "$ bin/tool\ntool", "4 model calls", run.ID)
+		wantIn(t, pulls[0].Body, "``````text\nDone, @team.", "$ bin/tool | tee report\ntool", "4 model calls", run.ID)
 		wantIn(t, f.ok("runs", "show", run.ID), "pushed to "+branch, run.PullRequest)
 		if diff := f.ok("runs", "diff", run.ID); !strings.Contains(diff, "+hello") || strings.Contains(diff, "bin/tool") {
 			t.Errorf("the diff is not what the run changed:\n%s", diff)

@@ -54,7 +54,7 @@ type Options struct {
 	Goal         bool     `json:"goal,omitempty" help:"succeed only if a model finds that the prompt's aim is reached; what is missing goes back to the agent"`
 	// GoalMaxTurns implies Goal, and counts for it in place of CheckRounds.
 	GoalMaxTurns int    `json:"goal_max_turns,omitempty" zero:"refused" min:"1" help:"as --goal, and let the agent end up to N times"`
-	OutputSchema Schema `json:"output_schema,omitempty" empty:"refused" max:"262144" help:"have the answer be JSON of the JSON Schema in this FILE" jsonschema:"A JSON Schema, which the answer must fit. The run's result then has the value."`
+	OutputSchema Schema `json:"output_schema,omitempty" empty:"refused" max:"262144" help:"have the answer fit a JSON Schema, from this FILE" jsonschema:"A JSON Schema, which the answer must fit. The run's result then has the value."`
 	// Secrets become variables of the run's commands.
 	Secrets SecretNames `json:"secrets,omitempty" flag:"secret" empty:"refused" help:"give commands the workers' secret of this NAME, as a variable; may be repeated"`
 

@@ -15,6 +15,9 @@ const checkOutputForAgent = 12_000
 // examineByCheck objects unless the job's check command passes.
 func (a *attempt) examineByCheck(ctx context.Context, outcome *queue.Outcome) (*objection, error) {
 	a.answer = outcome.Output
+	if err := a.noteCheckedFiles(ctx); err != nil {
+		return nil, err
+	}
 	result, err := a.runCheckCommand(ctx)
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func TestLocksWinOverTheJobItsProfileAndTheDefaults(t *testing.T) {
 	want := queue.Choices{
 		Profile: "p", Model: "default", Backend: "docker", Image: "debian", Toolsets: []string{"source", "added"},
 		Resources: queue.Resources{CPU: 1, MemoryMB: 2, DiskMB: 4}, MaxSteps: 100, Timeout: queue.Duration(2 * time.Hour), Budget: queue.Budget{Tokens: 9},
-		Options: queue.Options{Reasoning: "low", Temperature: new(0.0), TopP: new(0.5), ModelSeed: new(4), SystemPrompt: new(""), Patience: builtInChoices.Patience},
+		Options: queue.Options{Reasoning: "low", Temperature: new(0.0), TopP: new(0.5), ModelSeed: new(4), SystemPrompt: new(""), Patience: builtInChoices.Patience, CheckRounds: builtInChoices.CheckRounds},
 	}
 	if got := cfg.complete(job, p).Choices(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)

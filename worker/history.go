@@ -46,7 +46,7 @@ func (h *history) apply(e transcript.Event) {
 		if e.Attempt.Retries > h.retries {
 			h.retries, h.restarts, h.reminders, h.outcome = e.Attempt.Retries, 0, 0, nil
 			h.suspicions, h.rounds = 0, rounds{}
-			h.repo.Commit, h.repo.Pushed = nil, false
+			h.repo.forgetEnding()
 			// A retry runs the check again, and any other stage that failed or was interrupted.
 			for name, last := range h.stages {
 				if name == checkStage || name == commandStage || last.Failed || last.Kind == transcript.KindStage {

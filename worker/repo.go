@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/blob"
 	"github.com/drover-fleet/drover/internal/api/fields"
 	"github.com/drover-fleet/drover/internal/repo"
@@ -23,6 +22,8 @@ type repoLog struct {
 	Start *repo.Start `json:"start,omitempty"`
 	// Notes are for the agent's first message.
 	Notes string `json:"notes,omitempty"`
+	// Checked are the files as the latest check found them. What it writes is no part of the work.
+	Checked []string `json:"checked,omitempty"`
 	// Commit ends the run's work. Offered is the last that was meant to be pushed, also before a retry.
 	Commit  *repo.Commit `json:"commit,omitempty"`
 	Offered *repo.Commit `json:"offered,omitempty"`
@@ -40,6 +41,9 @@ func (l *repoLog) apply(e transcript.Event) {
 	}
 	*l = news
 }
+
+// forgetEnding is for an agent that goes on.
+func (l *repoLog) forgetEnding() { l.Checked, l.Commit, l.Pushed = nil, nil, false }
 
 // recordRepo journals news, with a text for people and the blobs that the run now keeps.
 func (a *attempt) recordRepo(news repoLog, text string, blobs ...string) error {
@@ -173,31 +177,4 @@ func listSome(files []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(files[:maxNamedFiles], ", "), rest)
 	}
 	return strings.Join(files, ", ")
-}
-
-// conflictRounds is how often an agent is sent back to the conflicts that it has left.
-const conflictRounds = 3
-
-// findMarkers prints those of the files on its input that match the pattern.
-const findMarkers = `xargs -0 grep -ls -e "$1" -- /dev/null; true`
-
-// examineConflicts objects to the markers of the conflicts that the run began with.
-func (a *attempt) examineConflicts(ctx context.Context, _ *queue.Outcome) (*objection, error) {
-	shell := stageShell("conflicts")
-	session, err := a.sandbox.openShell(ctx, shell)
-	if err != nil {
-		return nil, a.stageError(ctx, "search for conflicts", err)
-	}
-	var found strings.Builder
-	_, err = session.Shell(shell).RunHelper(ctx, backends.Helper{
-		Script: findMarkers, Args: []string{repo.ConflictMarker}, Stdin: []byte(strings.Join(a.history.repo.Start.Conflicts, "\x00")), Stdout: &found,
-	})
-	if err != nil {
-		return nil, a.stageError(ctx, "search for conflicts", err)
-	}
-	if found.Len() == 0 {
-		return nil, nil
-	}
-	files := listSome(strings.Split(strings.TrimSpace(found.String()), "\n"))
-	return &objection{reason: "conflict markers are left in " + files, request: "Conflict markers are left in " + files + ". Resolve those conflicts."}, nil
 }

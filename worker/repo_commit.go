@@ -66,23 +66,45 @@ func (a *attempt) commit(ctx context.Context, toPush bool) error {
 	return a.recordRepo(news, text, commit.Bundle)
 }
 
+// wholeCheckpoint brings the checkpoint up to date. It returns no layers if that lacks something.
+func (a *attempt) wholeCheckpoint(ctx context.Context) ([]string, error) {
+	a.startCheckpoint()
+	err := a.awaitCheckpoint(ctx)
+	if state := a.fileState(); err == nil && state.last != nil && len(state.since)+len(state.last.LeftOut) == 0 {
+		return state.last.Layers, nil
+	}
+	return nil, err
+}
+
+// noteCheckedFiles journals the files of a clone before a check runs on them, once for each ending.
+func (a *attempt) noteCheckedFiles(ctx context.Context) error {
+	if _, begun := a.history.stages[commandStage]; begun || a.job.Repo == "" || a.job.RepoRole != "" {
+		return nil
+	}
+	layers, err := a.wholeCheckpoint(ctx)
+	if layers == nil {
+		return err
+	}
+	return a.recordRepo(repoLog{Checked: layers}, "")
+}
+
 // findWork gives work the run's last checkpoint. If that lacks something, because it failed or left a
 // file out, the files are copied from the sandbox to this worker's disk, from which remove takes them.
 func (a *attempt) findWork(ctx context.Context, work *repo.Work) (remove func(), err error) {
 	remove = func() {}
-	a.startCheckpoint()
-	if err := a.awaitCheckpoint(ctx); err != nil {
-		return remove, err
+	layers, err := a.history.repo.Checked, error(nil)
+	if layers == nil {
+		layers, err = a.wholeCheckpoint(ctx)
 	}
-	session := a.sandbox.filled()
-	switch state := a.fileState(); {
-	case state.last == nil && session == nil:
-		return remove, nil
-	case state.last != nil && (session == nil || len(state.since)+len(state.last.LeftOut) == 0):
-		if !slices.Equal(state.last.Layers, a.sandbox.cloned) {
-			work.Store, work.Layers, work.Unread = a.worker.checkpoints, state.last.Layers, state.last.LeftOut
+	session, last := a.sandbox.filled(), a.fileState().last
+	if layers == nil && session == nil && last != nil {
+		layers, work.Unread = last.Layers, last.LeftOut
+	}
+	if err != nil || layers != nil || session == nil {
+		if !slices.Equal(layers, a.sandbox.cloned) {
+			work.Store, work.Layers = a.worker.checkpoints, layers
 		}
-		return remove, nil
+		return remove, err
 	}
 	dir, err := a.resolved.mirror.TempDir()
 	if err != nil {

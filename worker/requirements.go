@@ -34,7 +34,7 @@ func (a *attempt) requirements(lead *runAgent) (all []requirement) {
 	if a.job.Scenario != nil {
 		return nil
 	}
-	if start := a.history.repo.Start; start != nil && len(start.Conflicts) > 0 {
+	if a.job.Repo != "" && a.job.RepoRole == "" {
 		all = append(all, requirement{queue.CauseConflict, conflictRounds, a.examineConflicts})
 	}
 	if a.job.OutputSchema != "" && lead != nil {
@@ -120,6 +120,7 @@ func (h *history) applyObjection(cause queue.Cause) {
 	}
 	h.rounds.objections[cause]++
 	h.rounds = rounds{objections: h.rounds.objections}
+	h.repo.forgetEnding()
 	h.reminders = 0
 	delete(h.stages, commandStage)
 }

@@ -16,9 +16,10 @@ profile() {
 profile coder "Make the smallest change that resolves the issue, and add a test for it."
 profile code-reviewer "Send back a change that does not resolve its issue, has no test, or does more than was asked."
 
-cards=
+cards='' bom=$(printf '\357\273\277')
 for issue in "$folder"/*.md; do
-	title=$(sed -n '1s/^#* *//p' "$issue" | tr -d '\r')
+	[ -f "$issue" ] || { echo "$0: $folder has no .md file" >&2; exit 2; }
+	title=$(sed -n "1{s/^$bom//;s/^#* *//p;}" "$issue" | tr -d '\r')
 	# Add --merge to have each approved change landed too.
 	cards="$cards $(drover kanban create "$title" --body - --board backlog --idempotency-key "$repo $(basename "$issue")" \
 		--repo "$repo" --pr --check "$check" --assignee coder --reviewer code-reviewer <"$issue")"

@@ -22,6 +22,7 @@ import (
 	"github.com/drover-fleet/drover/internal/host/hostpath"
 	"github.com/drover-fleet/drover/internal/text/display"
 	"github.com/drover-fleet/drover/internal/text/duration"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 	"github.com/drover-fleet/drover/internal/text/textfile"
 	"github.com/drover-fleet/drover/internal/wiring"
@@ -44,6 +45,9 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	f.registerFor(cmd, &f.given)
 }
 
+// argumentName finds the word in a choice's help that names its flag's argument.
+var argumentName = lazy.Regexp(`\b(?:this|these|the|after|used|many|to) ([A-Z]+)\b`)
+
 // registerFor adds the flags of those choices that are fields of the struct which request points to.
 func (f *jobFlags) registerFor(cmd *cobra.Command, request any) {
 	wanted := fields.Of(request).Names()
@@ -53,19 +57,23 @@ func (f *jobFlags) registerFor(cmd *cobra.Command, request any) {
 		if usage == "" || !slices.Contains(wanted, field.Name) || cmd.Flags().Lookup(flagName(field)) != nil {
 			continue
 		}
+		if at := argumentName().FindStringSubmatchIndex(usage); at != nil {
+			usage = usage[:at[2]] + "`" + usage[at[2]:at[3]] + "`" + usage[at[3]:]
+		}
 		if words := field.Words(); len(words) > 0 {
 			usage += ": " + strings.Join(words, ", ")
 		}
-		cmd.Flags().Func(flagName(field), usage, func(text string) error {
+		define := cmd.Flags().Func
+		if field.Value.Kind() == reflect.Bool {
+			define = cmd.Flags().BoolFunc
+		}
+		define(flagName(field), usage, func(text string) error {
 			if key := wiring.ChoiceSettings()[field.Name]; key != "" && f.settings != nil {
 				f.settings[key] = text
 				return nil
 			}
 			return setField(field, text)
 		})
-		if field.Value.Kind() == reflect.Bool {
-			cmd.Flags().Lookup(flagName(field)).NoOptDefVal = "true"
-		}
 		if words := field.Words(); len(words) > 0 {
 			completeWith(cmd, flagName(field), words)
 		}
@@ -231,6 +239,8 @@ func optionFields(options queue.Options) (shown [][2]string) {
 		switch value := reflect.Indirect(field.Value).Interface().(type) {
 		case queue.Duration:
 			text = time.Duration(value).String()
+		case bool:
+			label, text = strings.Replace(label, "Pr", "Opens a PR", 1), "yes"
 		case queue.SecretNames:
 			text = strings.Join(value, ", ")
 		}

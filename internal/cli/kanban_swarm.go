@@ -31,7 +31,11 @@ func (k *kanbanCLI) swarmCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.Func("worker", "add a worker, as `PROFILE:TITLE[:SKILL,SKILL]`; may be repeated", func(text string) error {
 		name, rest, _ := strings.Cut(text, ":")
-		title, skills, _ := strings.Cut(rest, ":")
+		title, skills := rest, ""
+		// A colon that a space follows is part of the title.
+		if at := strings.LastIndexByte(rest, ':'); at >= 0 && !strings.HasPrefix(rest[at:], ": ") {
+			title, skills = rest[:at], rest[at+1:]
+		}
 		in.Workers = append(in.Workers, kanban.SwarmWorker{Profile: name, Title: title, Skills: queue.ParseNames(skills)})
 		return nil
 	})

@@ -142,12 +142,13 @@ func (l *Local) UnblockCard(ctx context.Context, id string, in client.UnblockReq
 
 // CompleteCard approves a card.
 func (l *Local) CompleteCard(ctx context.Context, id string, in client.CompleteRequest) (kanban.Card, error) {
-	return l.cards.Complete(ctx, id, kanban.Handoff(in))
+	return l.handOver(ctx, id, func() (kanban.Card, error) { return l.cards.Complete(ctx, id, kanban.Handoff(in)) })
 }
 
 // RequestReview hands a card's work to a reviewer.
 func (l *Local) RequestReview(ctx context.Context, id string, in client.ReviewRequest) (kanban.Card, error) {
-	return l.cards.RequestReview(ctx, id, kanban.ReviewRequest{Handoff: kanban.Handoff{Summary: in.Summary, Metadata: in.Metadata}, Reviewer: in.Reviewer})
+	request := kanban.ReviewRequest{Handoff: kanban.Handoff{Summary: in.Summary, Metadata: in.Metadata}, Reviewer: in.Reviewer}
+	return l.handOver(ctx, id, func() (kanban.Card, error) { return l.cards.RequestReview(ctx, id, request) })
 }
 
 // RequestChanges returns a card that is in review to its implementer.

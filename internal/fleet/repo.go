@@ -6,6 +6,8 @@ import (
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/api/gitname"
+	"github.com/drover-fleet/drover/internal/api/warning"
+	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -30,6 +32,27 @@ func (l *Local) checkRepo(source queue.Source, given, own, profile queue.Choices
 		}
 	}
 	return nil
+}
+
+// handOver makes a person's move that ends the work on a card. Only a run that succeeds
+// is checked and pushed, so it warns of the work in a repository that the move passes over.
+func (l *Local) handOver(ctx context.Context, id string, move func() (kanban.Card, error)) (kanban.Card, error) {
+	before, _ := l.cards.Get(ctx, id) // The move reports a card that cannot be read.
+	card, err := move()
+	if err != nil || before.RunID == "" || before.Phase != kanban.PhaseWork {
+		return card, err
+	}
+	last, lastErr := l.runs.Get(ctx, before.RunID)
+	switch {
+	case lastErr != nil || last.Job.Repo == "":
+	case before.Status == kanban.Running:
+		warning.Sendf(ctx, "%s is cancelled, and what it had done is in no commit of the card: 'drover runs diff %[1]s' shows that", last.ID)
+	case last.State != queue.Succeeded && last.Commit == "":
+		warning.Sendf(ctx, "%s left no commit, so its work is not the card's: 'drover runs diff %[1]s' shows it", last.ID)
+	case card.Commit != "" && !card.Pushed && !card.Merge && (last.Job.Push || last.Job.PR):
+		warning.Sendf(ctx, "the card's commits have passed no check, and are not pushed: 'drover runs bundle %s' gives them, and 'drover kanban reopen %s' has an agent finish them", last.ID, card.ID)
+	}
+	return card, nil
 }
 
 // RunBundle writes a run's commits as a git bundle.

@@ -34,11 +34,11 @@ type Commit struct {
 	ID string `json:"id"`
 	// Bundle holds what it has beyond the run's base. It is empty if that is nothing.
 	Bundle string `json:"bundle,omitempty"`
-	// Changed says that it has work on this task, and not only what the run was given to build on.
+	// Changed says that it has work to deliver, and not only what the forge has already.
 	Changed bool `json:"changed,omitempty"`
 }
 
-// Collect commits what is not committed yet, and stores the commits. warning says why those of the agent were replaced, if they were.
+// Collect commits what is not committed yet, and stores the commits. warning says which of the agent's are not among them.
 func (m *Mirror) Collect(ctx context.Context, w Work) (c Commit, warning string, err error) {
 	if len(w.Layers) == 0 && w.Files == w.Base && w.Earlier.ID == "" {
 		return Commit{ID: w.Head}, "", nil
@@ -56,7 +56,7 @@ func (m *Mirror) Collect(ctx context.Context, w Work) (c Commit, warning string,
 		if err := s.refuseSecrets(ctx, c.ID, w.Start); err != nil {
 			return err
 		}
-		c.Changed = c.ID != w.Head || w.HasOwn
+		c.Changed = c.ID != w.Head || w.HasWork
 		c.Bundle, err = s.bundle(ctx, w.Branch, c.ID, w.Base)
 		return err
 	})
@@ -64,7 +64,7 @@ func (m *Mirror) Collect(ctx context.Context, w Work) (c Commit, warning string,
 }
 
 // wantedOfGit matches all that is copied of the agent's .git. Nothing in those files can name a program or another folder.
-var wantedOfGit = regexp.MustCompile(`^\.git/(HEAD|packed-refs|refs/heads/.+|objects/[0-9a-f]{2}/[0-9a-f]{38}|objects/pack/[\w-]+\.(pack|idx))$`)
+var wantedOfGit = regexp.MustCompile(`^\.git/(HEAD|packed-refs|refs/stash|refs/heads/.+|objects/[0-9a-f]{2}/[0-9a-f]{38}|objects/pack/[\w-]+\.(pack|idx))$`)
 
 // placeInScratch leaves out every .git among the files, since git would run in a repository that it found there.
 func placeInScratch(e checkpoint.Entry) string {
@@ -101,6 +101,8 @@ func (s scratch) read(ctx context.Context, w Work) (left leftBehind, err error) 
 		left.head, left.warning = w.Head, "the agent's own commits were replaced by one commit of its files, since "+err.Error()
 	} else if err != nil {
 		return left, err
+	} else if others := s.otherBranches(ctx, left.head); others != "" {
+		left.warning = "the work that the agent left in " + others + " is not in the run's commit: 'drover runs files --out' writes out its clone"
 	}
 	// The files of this commit count as tracked, whatever is ignored.
 	tracked := left.head
@@ -132,9 +134,24 @@ func (s scratch) commitRest(ctx context.Context, w Work, left leftBehind) (strin
 
 var errUnusable = errors.New("they cannot be used")
 
+// agents is the repository that holds the copies from the agent's .git.
+func (s scratch) agents() git { return newGit(s.mirror.cfg, filepath.Join(s.root, "agent")) }
+
+// otherBranches names the first few with commits that neither head nor the forge has. It is for a warning, and so does without what it cannot read.
+func (s scratch) otherBranches(ctx context.Context, head string) string {
+	listed, _ := s.agents().output(ctx, "for-each-ref", "--count=20", "--no-merged="+head, "--format=%(objectname) %(refname:short)", branches, "refs/stash")
+	var names []string
+	for line := range strings.Lines(listed) {
+		if commit, name, _ := strings.Cut(strings.TrimSpace(line), " "); !s.mirror.has(ctx, commit) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
 // takeAgentsCommits copies those that follow the start, and returns the last.
 func (s scratch) takeAgentsCommits(ctx context.Context, start string) (string, error) {
-	agents := newGit(s.mirror.cfg, filepath.Join(s.root, "agent"))
+	agents := s.agents()
 	var head string
 	err := agents.createOver(s.git)
 	if err == nil {

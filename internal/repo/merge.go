@@ -34,7 +34,7 @@ func (s scratch) mergeAll(ctx context.Context, start *Start, tips []queue.Commit
 		if err != nil {
 			return "", err
 		}
-		start.HasOwn = start.HasOwn || tip.Own && !inBase
+		start.HasWork = start.HasWork || !inBase && (tip.Own || !s.mirror.has(ctx, tip.Commit))
 		if !strings.Contains(independent, tip.Commit) {
 			continue
 		}

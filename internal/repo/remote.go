@@ -82,9 +82,9 @@ func (r remote) call(ctx context.Context, g git, service string, do func(git) er
 
 func (r remote) explain(err error) error {
 	if r.url.Scheme == "ssh" {
-		return fmt.Errorf("%s: %w (check the URL, and ssh_key and known_hosts in repos.credentials)", r.url, err)
+		return fmt.Errorf("%s: %w (check the URL, and ssh_key and known_hosts in repos.credentials)", r.address, err)
 	}
-	return fmt.Errorf("%s: %w", r.url, err)
+	return fmt.Errorf("%s: %w", r.address, err)
 }
 
 func (r remote) probe(ctx context.Context, service string) error {
@@ -143,7 +143,7 @@ func (m *Mirror) Forge() (*forge.Client, error) {
 	url, c := m.remote.url, m.remote.credential
 	switch {
 	case url.Scheme == "file":
-		return nil, fmt.Errorf("%s is a folder, which has no pull requests: use --push", url)
+		return nil, fmt.Errorf("%s is a folder, which has no pull requests: use --push", m.remote.address)
 	case c.Token == "":
 		return nil, fmt.Errorf("%w %s for a pull request, which needs a token: give its prefix one in repos.credentials", ErrNotSetUp, url)
 	}

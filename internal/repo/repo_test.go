@@ -105,8 +105,13 @@ func TestARunStartsFromItsParentsCommitsAndTheLatestBase(t *testing.T) {
 	a, b := p.run(Plan{}, "echo a > a"), p.run(Plan{}, "echo b > b; git add b; git commit -qm B")
 	p.sh(p.origin, "echo new > new; git add .; git commit -qm New")
 	plan := Plan{BuildsOn: []queue.Commits{a.as("a", false), b.as("b", false)}}
-	if idle := p.run(plan, "cat a b new; git status --short"); idle.printed != "a\nb\nnew" || idle.Changed || idle.Bundle == "" {
-		t.Errorf("a run that changes nothing gives %+v", idle)
+	if idle := p.run(plan, "cat a b new; git status --short"); idle.printed != "a\nb\nnew" || !idle.Changed {
+		t.Errorf("a run that adds nothing to unpushed work gives %+v", idle)
+	}
+	p.expect(a, "git show $C:a", "a")
+	p.expect(b, "git show $C:b", "b")
+	if idle := p.run(plan, "true"); idle.Changed || idle.Bundle == "" {
+		t.Errorf("a run that adds nothing to pushed work gives %+v", idle)
 	}
 	child := p.run(plan, "echo c > c")
 	p.expect(child, "git ls-tree --name-only $C", ".gitignore\na\nb\nc\nnew\nshared\ntracked.log")
@@ -162,6 +167,14 @@ func TestTheFilesAreCommittedWhateverTheAgentDidToItsRepository(t *testing.T) {
 		if (r.warning != "") != warned {
 			t.Errorf("%s gives the warning %q", script, r.warning)
 		}
+	}
+}
+
+func TestWorkOnAnotherBranchOrInTheStashIsNamed(t *testing.T) {
+	p := newProject(t)
+	r := p.run(Plan{}, "git branch same; git checkout -qb side; echo a > a; git add a; git commit -qm A; git checkout -q -; echo two > shared; git stash -q")
+	if r.Changed || !strings.Contains(r.warning, "left in side, stash ") {
+		t.Errorf("got %+v", r)
 	}
 }
 

@@ -36,8 +36,8 @@ type Start struct {
 	// Unmerged are the commits that the run's own must merge, and Conflicts the files in which they conflict.
 	Unmerged  []string `json:"unmerged,omitempty"`
 	Conflicts []string `json:"conflicts,omitempty"`
-	// HasOwn says that it holds earlier work on the same task, which Base lacks.
-	HasOwn bool `json:"has_own,omitempty"`
+	// HasWork says that it holds work which is this run's to deliver: earlier work on the same task, or commits that no one has pushed.
+	HasWork bool `json:"has_work,omitempty"`
 	// Bundle holds what Files has beyond Base.
 	Bundle string `json:"bundle,omitempty"`
 }
@@ -52,7 +52,7 @@ func (m *Mirror) Begin(ctx context.Context, plan Plan) (start Start, notes strin
 	if err != nil {
 		return start, "", err
 	}
-	if plan.Role == queue.RoleLand && plan.Ref != "" && refs[branches+start.Target] != start.Base {
+	if plan.Role == queue.RoleLand && !slices.Contains([]string{"", "HEAD", start.Target, branches + start.Target}, plan.Ref) {
 		return start, "", fmt.Errorf("nothing can be merged into %s, which is no branch: give --ref a branch", plan.Ref)
 	}
 	start.Head, start.Files = start.Base, start.Base
@@ -109,7 +109,7 @@ func (m *Mirror) resolve(ctx context.Context, refs map[string]string, ref string
 		return refs[branches+branch], branch, nil
 	}
 	if len(refs) == 0 {
-		return "", "", fmt.Errorf("%s is empty: push a first commit to it", m.remote.url)
+		return "", "", fmt.Errorf("%s is empty: push a first commit to it", m.remote.address)
 	}
 	target, err = m.askDefaultBranch(ctx, refs)
 	switch {
@@ -118,7 +118,7 @@ func (m *Mirror) resolve(ctx context.Context, refs map[string]string, ref string
 	case (ref == "" || ref == "HEAD") && target != "":
 		return refs[branches+target], target, nil
 	case ref == "":
-		return "", "", fmt.Errorf("%s has no default branch: name one with --ref", m.remote.url)
+		return "", "", fmt.Errorf("%s has no default branch: name one with --ref", m.remote.address)
 	}
 	commitOf := func(name string) string {
 		id, _ := m.git.output(ctx, "rev-parse", "--quiet", "--verify", name+"^{commit}") // It prints nothing for a name that it lacks.
@@ -138,16 +138,19 @@ func (m *Mirror) resolve(ctx context.Context, refs map[string]string, ref string
 		}
 	}
 	if commit == "" {
-		return "", "", cmp.Or(context.Cause(ctx), m.unknownRef(refs, ref))
+		return "", "", cmp.Or(context.Cause(ctx), m.unknownRef(refs, ref, target))
 	}
 	return commit, target, nil
 }
 
-func (m *Mirror) unknownRef(refs map[string]string, ref string) error {
+func (m *Mirror) unknownRef(refs map[string]string, ref, defaultBranch string) error {
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
 		names = append(names, strings.TrimPrefix(strings.TrimPrefix(name, branches), tags))
 	}
-	nearest, _ := suggest.Nearest(ref, names)
-	return fmt.Errorf("%s has no branch, tag or commit %q: give --ref one that it has, such as %s", m.remote.url, ref, nearest)
+	nearest, likely := suggest.Nearest(ref, names)
+	if !likely {
+		nearest = cmp.Or(defaultBranch, nearest)
+	}
+	return fmt.Errorf("%s has no branch, tag or commit %q: give --ref one that it has, such as %s", m.remote.address, ref, nearest)
 }

@@ -17,7 +17,7 @@ end
 function asked.changes_requested(card)
   -- A landing that is blocked may need a change too.
   if card.phase ~= 'review' and not (card.phase == 'land' and card.status == 'blocked') then
-    return card.id .. ' is not in review: comment on it instead'
+    return card.id .. ' is not in review: comment on it, and unblock or reopen it, instead'
   end
   send_back(card, 'changes_requested', args.reason)
 end
