@@ -26,6 +26,7 @@ const (
 	CodeInvalidCronJob Code = "invalid_cron_job"
 	CodeInvalidProfile Code = "invalid_profile"
 	CodeInvalidSkill   Code = "invalid_skill"
+	CodeInvalidMessage Code = "invalid_message"
 	CodeCardRefused    Code = "card_refused"
 
 	CodeUnauthorized Code = "unauthorized"
@@ -45,9 +46,10 @@ const (
 
 	CodeConflict Code = "conflict"
 	// CodeKeyConflict means that the key names something other than was asked for. Error.ID says what.
-	CodeKeyConflict Code = "key_conflict"
-	CodeRunNotEnded Code = "run_not_ended"
-	CodeTooLarge    Code = "too_large"
+	CodeKeyConflict  Code = "key_conflict"
+	CodeRunNotEnded  Code = "run_not_ended"
+	CodeQuestionGone Code = "question_gone"
+	CodeTooLarge     Code = "too_large"
 
 	CodeInternal    Code = "internal"
 	CodeUnavailable Code = "unavailable"
@@ -79,6 +81,7 @@ func kinds() []kind {
 		{CodeInvalidCronJob, http.StatusBadRequest, cron.ErrInvalid},
 		{CodeInvalidProfile, http.StatusBadRequest, profile.ErrInvalid},
 		{CodeInvalidSkill, http.StatusBadRequest, skills.ErrInvalid},
+		{CodeInvalidMessage, http.StatusBadRequest, queue.ErrInvalidMessage},
 		{CodeCardRefused, http.StatusBadRequest, kanban.ErrRefused},
 		{CodeUnauthorized, http.StatusUnauthorized, nil},
 		{CodeForbidden, http.StatusForbidden, nil},
@@ -96,6 +99,7 @@ func kinds() []kind {
 		{CodeConflict, http.StatusConflict, nil},
 		{CodeKeyConflict, http.StatusConflict, nil},
 		{CodeRunNotEnded, http.StatusConflict, queue.ErrNotEnded},
+		{CodeQuestionGone, http.StatusConflict, queue.ErrQuestionGone},
 		{CodeTooLarge, http.StatusRequestEntityTooLarge, nil},
 		{CodeInternal, http.StatusInternalServerError, nil},
 		{CodeUnavailable, http.StatusServiceUnavailable, nil},

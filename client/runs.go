@@ -25,9 +25,10 @@ const ForegroundHeader = "Drover-Foreground"
 type RunRequest struct {
 	Prompt string `json:"prompt"`
 	// Key makes a repeated request return the run that the first one made.
-	Key       string `json:"key,omitempty" jsonschema:"The same as the Idempotency-Key header."`
-	Workspace string `json:"workspace,omitempty" jsonschema:"Keeps the run's files for the next run that gives this name."`
-	Files     []File `json:"files,omitempty" jsonschema:"They are in the run's folder when it starts."`
+	Key       string      `json:"key,omitempty" jsonschema:"The same as the Idempotency-Key header."`
+	Workspace string      `json:"workspace,omitempty" jsonschema:"Keeps the run's files for the next run that gives this name."`
+	Files     []File      `json:"files,omitempty" jsonschema:"They are in the run's folder when it starts."`
+	Deliver   queue.Names `json:"deliver,omitempty" jsonschema:"The targets that get its questions and its result."`
 	queue.Choices
 	// Source is queue.SourceAPI, which is the default, or queue.SourceCLI.
 	Source queue.Source `json:"-"`

@@ -164,7 +164,7 @@ func TestChatRefusesWhatItCannotResume(t *testing.T) {
 	h.run("chat", "--resume", id).refused("open in another terminal")
 	h.run("chat", "--resume", id, "--model", "other").refused("drop --model")
 	h.run("chat", "--resume", "run_0").refused("no such run")
-	h.run("chat", "--resume", h.detach("task")).refused("is no chat")
+	h.run("chat", "--resume", h.detach("task")).refused("no step yet")
 	h.run("chat", "--queue", "q").refused("drop --queue")
 	h.run("chat", "--profile", "nobody").refused("no such profile")
 

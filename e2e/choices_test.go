@@ -27,7 +27,7 @@ func everyChoice(t *testing.T, folder string) queue.Choices {
 		Options: queue.Options{
 			Reasoning: "high", Temperature: new(0.0), TopP: new(0.5), ModelSeed: new(-3), SystemPrompt: new("Be <brief>."), Patience: new(queue.Duration(0)),
 			CheckCommand: "make test", CheckRounds: new(0), CheckTimeout: queue.Duration(time.Minute),
-			Repo: "https://git.example.com/team/app", Ref: "v1", Branch: "fix", Push: true, PR: true,
+			Repo: "https://git.example.com/team/app", Ref: "v1", Branch: "fix", Push: true, PR: true, Ask: true,
 			Goal: true, GoalMaxTurns: 5, OutputSchema: `{"type":"object"}`, Secrets: queue.SecretNames{"Npm_TOKEN"},
 		},
 	}

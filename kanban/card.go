@@ -131,7 +131,7 @@ func (c Card) runKey() string { return fmt.Sprintf("kanban:%s:%d", c.ID, c.Runs)
 // HeldBy reports whether the run may act for the card. One that a person has
 // retried may, while the card is blocked and has had no later run or phase.
 func (c Card) HeldBy(run queue.Run) bool {
-	return run.Job.Key == c.runKey() && (c.Status == Running || c.Status == Blocked && !c.open && c.Phase == c.runPhase)
+	return run.Job.Key == c.runKey() && !run.InFollowUp && (c.Status == Running || c.Status == Blocked && !c.open && c.Phase == c.runPhase)
 }
 
 // cardOf reads a script's view of a card.

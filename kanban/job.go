@@ -73,6 +73,7 @@ func (s *Store) job(ctx context.Context, p Policy, card Card) (queue.Job, error)
 		job.Cwd = card.Workspace.Path
 	}
 	job.Setup, job.Variables = b.layout.stage(b.files), card.variables(job)
+	job.AskTargets = card.Deliver
 	return card.tieToCard(job), nil
 }
 

@@ -58,6 +58,9 @@ type Options struct {
 	// Secrets become variables of the run's commands.
 	Secrets SecretNames `json:"secrets,omitempty" flag:"secret" empty:"refused" help:"give commands the workers' secret of this NAME, as a variable; may be repeated"`
 
+	// Ask says that someone will answer later, so that the run is parked for an approval or a question.
+	Ask bool `json:"ask,omitempty" help:"wait for a person's approvals and answers, for however long"`
+
 	// Repo is a git repository, of which the run gets a clone as its working folder.
 	Repo string `json:"repo,omitempty" help:"work in a clone of the git repository at this URL"`
 	// Ref is the branch, tag or commit that the clone starts at, and the branch that a pull request is for.

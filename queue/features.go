@@ -58,6 +58,7 @@ func featuresSetIn(value reflect.Value, fields []featureField) (names []string) 
 
 // supportedFeatures returns the sorted features that this version has.
 func supportedFeatures() (names []string) {
+	names = []string{featureMail}
 	for _, field := range jobFeatures() {
 		names = append(names, field.name)
 	}

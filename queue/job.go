@@ -45,6 +45,11 @@ type Job struct {
 	// Settle keeps the finished run, whatever the retention, until Store.Settle has dealt with it.
 	Settle bool `json:"settle,omitempty"`
 
+	// Deliver names the targets that get the run's questions and its result. AskTargets get
+	// only the questions, and are for a source that delivers the result itself.
+	Deliver    []string `json:"deliver,omitempty" feature:"deliver"`
+	AskTargets []string `json:"ask_targets,omitempty"`
+
 	// Profile names defaults that come before the worker's.
 	Profile  string `json:"profile,omitempty"`
 	Provider string `json:"provider,omitempty"`

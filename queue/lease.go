@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/host/clock"
 	"github.com/drover-fleet/drover/internal/store/lua"
 	"github.com/drover-fleet/drover/internal/store/record"
+	"github.com/drover-fleet/drover/transcript"
 )
 
 // The causes with which a lease's context ends, and its writes fail.
@@ -33,6 +35,8 @@ const (
 	ReasonParked    Reason = "parked"    // it did so for a model that was down, or because it was unfit
 	ReasonPostponed Reason = "postponed" // it did so because it could not go on for now
 	ReasonRetry     Reason = "retry"     // the run had ended, and was opened again
+	ReasonAnswer    Reason = "answer"    // it had waited for a person
+	ReasonFollowUp  Reason = "follow_up" // it had ended, and got a message
 )
 
 // Lease is one worker's right to work on a run. Its methods wait through an outage
@@ -55,7 +59,12 @@ type Lease struct {
 	Workspace string
 	// AccountBudget is that of the job's account, as it was at the claim.
 	AccountBudget Budget
+	// Answer is the latest that the run was given. An earlier attempt may have used it already.
+	Answer *transcript.Answer
+	// ClosedUpTo is the last attempt whose sandbox must not be used again: see [Store.MayCloseSandbox].
+	ClosedUpTo int
 
+	hasMail      atomic.Bool
 	consumer     *Consumer
 	token        string
 	sharesBudget bool
@@ -81,10 +90,13 @@ func (c *Consumer) newLease(r record.Hash) (*Lease, error) {
 		Workspace:     r["generation"],
 		sharesBudget:  r["shares"] != "",
 		AccountBudget: Budget{Cost: Cost(r.Int64("max_cost")), Tokens: r.Int("max_tokens")},
+		Answer:        run.answer,
+		ClosedUpTo:    r.Int("closed"),
 		consumer:      c,
 		token:         r["token"],
 		usage:         run.Usage,
 	}
+	l.hasMail.Store(r["mail"] != "")
 	if run.Attempts > 1 || r["copied"] != "" {
 		l.length = -1
 	}
@@ -125,6 +137,8 @@ type Batch struct {
 	Progress bool
 	// Keep names blobs, which then live as long as the run does.
 	Keep []string
+	// MailRead is how many of the oldest messages the entries hold: see [Lease.Mail].
+	MailRead int
 }
 
 // Append adds to the journal, all or nothing. When it returns nil, the lease was
@@ -141,12 +155,15 @@ func (l *Lease) Append(ctx context.Context, batch Batch) error {
 	if err != nil {
 		return err
 	}
-	args := append(make([]any, 0, 6+len(batch.Entries)), length, encoded, batch.Progress,
-		max(0, batch.Usage.Tokens()), int64(max(0, batch.Usage.Cost)), strings.Join(batch.Keep, ","))
+	args := append(make([]any, 0, 7+len(batch.Entries)), length, encoded, batch.Progress,
+		max(0, batch.Usage.Tokens()), int64(max(0, batch.Usage.Cost)), strings.Join(batch.Keep, ","), batch.MailRead)
 	for _, entry := range batch.Entries {
 		args = append(args, []byte(entry))
 	}
 	l.length = -1
+	if batch.MailRead > 0 {
+		l.hasMail.Store(false)
+	}
 	if err := l.writePromptly(ctx, appendScript, args...); err != nil {
 		return err
 	}
@@ -214,6 +231,9 @@ func (l *Lease) write(ctx context.Context, script lua.Script, args ...any) error
 func (l *Lease) applyVerdict(verdict string) error {
 	switch verdict {
 	case "ok":
+		return nil
+	case "mail":
+		l.hasMail.Store(true)
 		return nil
 	case "cancelled":
 		l.end(ErrCancelled)

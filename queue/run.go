@@ -24,6 +24,8 @@ type Run struct {
 	Waiting string `json:"waiting,omitempty"`
 	// WaitingSince is set for a run that is parked: since when it has been unable to go on.
 	WaitingSince *time.Time `json:"waiting_since,omitempty"`
+	// Question is set while the run is queued for a person's answer.
+	Question *transcript.Question `json:"question,omitempty"`
 	// Requires names the features that a worker must have to take the run.
 	Requires []string `json:"requires,omitempty"`
 
@@ -31,8 +33,11 @@ type Run struct {
 	// that ended with the worker falling silent.
 	Attempts  int `json:"attempts"`
 	Takeovers int `json:"takeovers"`
-	// Retries counts the times that the run was opened again after it ended.
-	Retries int `json:"retries"`
+	// Retries counts the times that the run was retried, and FollowUps those that a message opened it again.
+	Retries   int `json:"retries"`
+	FollowUps int `json:"follow_ups,omitempty"`
+	// InFollowUp says that the latest opening was a message's. Its source takes no notice of how that ends.
+	InFollowUp bool `json:"-"`
 	// Worker holds the run, or held it last.
 	Worker string `json:"worker"`
 
@@ -42,7 +47,14 @@ type Run struct {
 
 	Usage Usage `json:"usage"`
 	Job   Job   `json:"job"`
+
+	// answer and ended are the record's: see lua/mail.lua.
+	answer *transcript.Answer
+	ended  string
 }
+
+// DeliveryID names the message that tells the job's targets how the run, or its latest retry or follow-up, has ended.
+func (r Run) DeliveryID() string { return fmt.Sprintf("%s-%d", r.ID, r.Retries+r.FollowUps) }
 
 // Outcome is how a run stands, and once its state is final, how it ended.
 type Outcome struct {
@@ -186,6 +198,9 @@ func runOf(r record.Hash) (Run, error) {
 		Attempts:     r.Int("token"),
 		Takeovers:    r.Int("takeovers"),
 		Retries:      r.Int("retries"),
+		FollowUps:    r.Int("follow_ups"),
+		InFollowUp:   r["following"] != "",
+		ended:        r["ended"],
 		Worker:       r["worker"],
 		CreatedAt:    time.UnixMicro(r.Int64("created")).UTC(),
 		StartedAt:    r.Time("started", time.Microsecond),
@@ -197,7 +212,7 @@ func runOf(r record.Hash) (Run, error) {
 	for _, part := range []struct {
 		field string
 		into  any
-	}{{"job", &run.Job}, {"usage", &run.Usage}, {"outcome", &run.Outcome}} {
+	}{{"job", &run.Job}, {"usage", &run.Usage}, {"outcome", &run.Outcome}, {"question", &run.Question}, {"answer", &run.answer}} {
 		if text := r[part.field]; text != "" {
 			if err := json.Unmarshal([]byte(text), part.into); err != nil {
 				return Run{}, fmt.Errorf("read the %s of %s: %w", part.field, run.ID, err)

@@ -33,7 +33,7 @@ var (
 	dropScript    = script("drop")
 	expireScript  = script("expire")
 	filesScript   = script("files")
-	finishScript  = script("finish")
+	finishScript  = lua.Folder(luaFiles, "shared/owners", "prelude", "features", "mail")("finish")
 	journalScript = script("journal")
 	migrateScript = script("migrate")
 	moveScript    = script("move")
@@ -56,6 +56,7 @@ var (
 var (
 	stepScript         = lua.Folder(luaFiles, "shared/owners", "prelude", "budget", "features", "trouble", "steps")
 	outageScript       = stepScript("outage")
+	personScript       = lua.Folder(luaFiles, "shared/owners", "prelude", "features", "mail", "steps")("person")
 	sharedBudgetScript = stepScript("shared_budget")
 
 	blobStepScript = lua.Folder(luaFiles, "shared/owners", "prelude", "shared/files", "steps", "blob_prelude")

@@ -145,7 +145,8 @@ func (s settler) handle(ctx context.Context, entry, id string) error {
 		return err
 	}
 	// A run that was retried meanwhile is offered when it ends again.
-	if run.State.Final() {
+	run = run.ToSettle()
+	if run.State.Final() && !run.InFollowUp {
 		if err := s.settle(ctx, run); err != nil {
 			return err
 		}

@@ -33,6 +33,8 @@ type Call struct {
 
 	// Person is nil where no one is there to ask.
 	Person Person
+	// Ask is nil unless someone will answer later. It is never set together with Person.
+	Ask Asker
 	// Inbox is nil where a later message cannot reach the agent.
 	Inbox Inbox
 	// Model is nil where a tool cannot put a question to a model.
@@ -99,6 +101,9 @@ func (c *Call) Invoke(ctx context.Context, id, tool, arguments string) (Result, 
 	}
 	inner := *c
 	inner.ID, inner.ending = c.ID+"/"+id, nil
+	if c.Ask != nil {
+		inner.Ask = cannotWait
+	}
 	return c.set.Call(ctx, inner, tool, arguments)
 }
 

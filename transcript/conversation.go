@@ -47,6 +47,11 @@ func (c *Conversation) apply(e Event) {
 	case KindSystem:
 		c.System = e.Text
 	case KindUser:
+		if e.Sender != "" && len(c.Messages) == 0 {
+			// A message that comes before the task follows it.
+			c.deferred = append(c.deferred, Message{Role: RoleUser, Text: e.Text})
+			return
+		}
 		c.addUserMessage(e.ModelText())
 	case KindSandboxLost:
 		c.addLossNotice(e.Text)
@@ -66,9 +71,10 @@ func (c *Conversation) apply(e Event) {
 
 func (c *Conversation) addUserMessage(text string) {
 	if len(c.Messages) == 0 {
-		c.task = text
+		c.task, c.Messages = text, []Message{{Role: RoleUser, Text: text}}
+	} else {
+		c.deferred = append(c.deferred, Message{Role: RoleUser, Text: text})
 	}
-	c.deferred = append(c.deferred, Message{Role: RoleUser, Text: text})
 	c.addDeferred()
 }
 

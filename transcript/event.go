@@ -20,7 +20,7 @@ const (
 	KindReset Kind = "reset"
 	// KindSystem gives an agent its system prompt, in Text. It also uses Tools, Shared and Today.
 	KindSystem Kind = "system"
-	// KindUser is a message to the agent, in Text. It also uses Reminder, Objection, Notice,
+	// KindUser is a message to the agent, in Text. It also uses Sender, Reminder, Objection, Notice,
 	// Turn, FollowUp and Today.
 	KindUser Kind = "user"
 	// KindReply is the model's Reply, as it came.
@@ -77,6 +77,10 @@ const (
 	// KindParked says that the run left its worker to wait, for the reason in Text. Failed
 	// says that the run itself may be the cause.
 	KindParked Kind = "parked"
+	// KindAsked says that the run left its worker, since the tool call CallID has a Question for a person.
+	KindAsked Kind = "asked"
+	// KindAnswered has the Answer to the question of the tool call CallID, which is then made again.
+	KindAnswered Kind = "answered"
 	// KindEnd says that the run's Outcome is decided, and only clean-up is left. A run
 	// that has no sandbox to close ends without it.
 	KindEnd Kind = "end"
@@ -111,6 +115,10 @@ type Event struct {
 	Agent string `json:"agent,omitempty"`
 
 	Text string `json:"text,omitempty"`
+	// Sender names the person who sent a message to the run.
+	Sender   string    `json:"sender,omitempty"`
+	Question *Question `json:"question,omitempty"`
+	Answer   *Answer   `json:"answer,omitempty"`
 	// Reminder marks a message that reminds the agent to end its run with a tool.
 	Reminder bool `json:"reminder,omitempty"`
 	// Objection marks a message that turns the agent's ending down, and sets it to work again.
@@ -166,6 +174,8 @@ type Event struct {
 	Restored   bool        `json:"restored,omitempty"`
 	Covers     int         `json:"covers,omitempty"`
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	// LacksWork says that the restored files lack the changes of some calls.
+	LacksWork bool `json:"lacks_work,omitempty"`
 	// Repo is JSON that only workers read.
 	Repo json.RawMessage `json:"repo,omitempty"`
 	// Blobs are those that the run keeps from this event on, beside a checkpoint's layers.
@@ -179,16 +189,20 @@ type Attempt struct {
 	// Number counts the run's attempts, from 1.
 	Number int    `json:"number"`
 	Worker string `json:"worker"`
-	// Reason is empty for the first attempt, and otherwise "takeover", "handback", "budget", "parked", "postponed" or "retry".
+	// Reason is empty for the first attempt, and otherwise "takeover", "handback", "budget", "parked", "postponed", "answer", "retry" or "follow_up".
 	Reason string `json:"reason,omitempty"`
-	// Retries is how often the run has been retried. When it rises, the limits start anew.
-	Retries int `json:"retries,omitempty"`
+	// Retries is how often the run has been retried, and FollowUps how often a message has opened it again.
+	Retries   int `json:"retries,omitempty"`
+	FollowUps int `json:"follow_ups,omitempty"`
 	// Model is the provider's name and the model's, joined by a slash. A fallback may take
 	// some of its steps: see [Usage].
 	Model string `json:"model,omitempty"`
 	// Scripted says that a file of steps gives the replies, in place of a model.
 	Scripted bool `json:"scripted,omitempty"`
 }
+
+// Reopenings counts the times that the run was opened after it had ended. When it rises, the limits start anew.
+func (a Attempt) Reopenings() int { return a.Retries + a.FollowUps }
 
 // Sandbox tells a later attempt how to find the run's sandbox.
 type Sandbox struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/internal/agent"
+	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/tools"
 	"github.com/drover-fleet/drover/transcript"
 )
@@ -33,6 +34,8 @@ func (a *attempt) newLead() *runAgent {
 	cfg := lead.config()
 	if a.job.Attended {
 		a.worker.cfg.connectAttendant(&cfg)
+	} else if a.job.Source != queue.SourceBatch {
+		cfg.ReadMail = lead.readMail
 	}
 	lead.Agent = agent.New(cfg, a.events)
 	lead.updateSystemPrompt()
@@ -112,6 +115,9 @@ func (r *runAgent) toolCall() tools.Call {
 		Children:    children{r},
 	}
 	call.Run.Variables = slices.Sorted(maps.Keys(a.resolved.variables))
+	if a.mayAsk() {
+		call.Ask = a.askLater
+	}
 	if a.job.Attended && r.name == "" {
 		call.Person, call.Inbox = a.worker.cfg.Person, a.worker.cfg.Inbox
 	}

@@ -68,6 +68,10 @@ type attempt struct {
 func (w *Worker) runAttempt(lease *queue.Lease) {
 	w.attempts.Add(1)
 	defer w.attempts.Add(-1)
+	if job := &lease.Run.Job; lease.Run.InFollowUp {
+		// No command waits for a follow-up, and no source for its verdict.
+		job.Foreground, job.EndWith = false, nil
+	}
 	a := &attempt{
 		worker:  w,
 		lease:   lease,
@@ -104,7 +108,15 @@ func (a *attempt) run(ctx context.Context) (outcome queue.Outcome, err error) {
 	// Even a worker that lacks what the job names records its attempt and attaches to the
 	// sandbox, since it must close that when it fails the run.
 	resolveErr := a.resolveJob(ctx)
+	reopened := a.history.reopenings < a.lease.Run.Retries+a.lease.Run.FollowUps
 	a.recordStart()
+	a.recordAnswer()
+	// The message that a follow-up is for must come before anything can end it.
+	if reopened && a.lease.Run.InFollowUp {
+		if err := a.readMail(a.record); err != nil {
+			return outcome, err
+		}
+	}
 	lost, err := a.sandbox.reattach(ctx, &a.history)
 	if resolveErr == nil && !a.job.NoAgent && a.sandbox.isOpen() {
 		a.notifyToolsOfAttach()
@@ -167,8 +179,8 @@ func (a *attempt) recoverInto(err *error) {
 // recordStart journals the start of this attempt.
 func (a *attempt) recordStart() {
 	run := a.lease.Run
-	startsOver := a.lease.FromStart && len(a.events) > 0 && a.history.retries < run.Retries
-	start := transcript.Attempt{Number: run.Attempts, Worker: run.Worker, Reason: string(a.lease.Reason), Retries: run.Retries}
+	startsOver := a.lease.FromStart && len(a.events) > 0 && a.history.reopenings < run.Retries+run.FollowUps
+	start := transcript.Attempt{Number: run.Attempts, Worker: run.Worker, Reason: string(a.lease.Reason), Retries: run.Retries, FollowUps: run.FollowUps}
 	if clients := a.resolved.models; clients != nil {
 		start.Model, start.Scripted = clients[0].Name(), clients[0].Scripted()
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -93,6 +94,12 @@ type Config struct {
 	MaxCheckpointBytes int64
 	// ShowKeys leaves other text that looks like a key unmasked.
 	ShowKeys bool
+	// AskByDefault has every job but a batch's trials wait for a person's answers, as if it had Ask.
+	AskByDefault bool
+	// KeepSandbox is how long such a run keeps its sandbox. After that it has only its checkpoint.
+	KeepSandbox time.Duration
+	// DashboardURL, if set, is linked in the questions that are delivered.
+	DashboardURL string
 	// Observer may be nil.
 	Observer Observer
 

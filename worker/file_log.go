@@ -13,9 +13,9 @@ import (
 // The journal's lock guards it.
 type fileLog struct {
 	// length counts the events, including those that are not stored yet.
-	length  int
-	retries int
-	last    *transcript.Checkpoint
+	length     int
+	reopenings int
+	last       *transcript.Checkpoint
 	// earlier says that last is from before a retry, or from the run that this one was forked from.
 	earlier bool
 	// workDirs are those of all the run's checkpoints.
@@ -27,6 +27,8 @@ type fileLog struct {
 	parentBackend string
 	// asked holds the calls of each agent's last reply.
 	asked map[string][]transcript.ToolCall
+	// delegating holds the agents whose open call has started children, whose own calls say what it changes.
+	delegating map[string]bool
 	// since is the work whose changes no checkpoint has.
 	since []work
 }
@@ -43,20 +45,20 @@ func (l *fileLog) apply(e transcript.Event) {
 	l.length++
 	switch e.Kind {
 	case transcript.KindAttempt:
-		if e.Attempt.Retries > l.retries {
-			l.retries, l.earlier = e.Attempt.Retries, true
+		if e.Attempt.Reopenings() > l.reopenings {
+			l.reopenings, l.earlier = e.Attempt.Reopenings(), true
 		}
 	case transcript.KindSandbox:
 		l.backend = e.Sandbox.Backend
 	case transcript.KindFork:
 		l.parentDirs, l.parentBackend = slices.Concat(l.parentDirs, l.workDirs), l.backend
-		l.retries, l.earlier, l.workDirs = 0, true, nil
+		l.reopenings, l.earlier, l.workDirs = 0, true, nil
 		if l.last == nil {
 			// No file of the parent is stored, which is no loss of the fork's.
 			l.since = nil
 		}
 	case transcript.KindRestart:
-		*l = fileLog{length: l.length, retries: l.retries}
+		*l = fileLog{length: l.length, reopenings: l.reopenings}
 	case transcript.KindReply:
 		if l.asked == nil {
 			l.asked = map[string][]transcript.ToolCall{}
@@ -70,6 +72,11 @@ func (l *fileLog) apply(e transcript.Event) {
 				l.begin(work{agent: e.Agent, call: call})
 			}
 		}
+	case transcript.KindChild:
+		if l.delegating == nil {
+			l.delegating = map[string]bool{}
+		}
+		l.delegating[e.Agent] = true
 	case transcript.KindCallWithdrawn:
 		l.since = slices.DeleteFunc(l.since, func(w work) bool { return w.ended == 0 && w.agent == e.Agent && w.call.ID == e.CallID })
 	case transcript.KindStage:
@@ -79,6 +86,7 @@ func (l *fileLog) apply(e transcript.Event) {
 		l.begin(work{stage: e.Stage})
 		l.end(e)
 	case transcript.KindResult:
+		delete(l.delegating, e.Agent)
 		l.end(e)
 	case transcript.KindSandboxLost:
 		if !e.Notice {
@@ -126,8 +134,11 @@ func (j *journal) fileState(offered *tools.Set) fileLog {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	state := j.files
-	state.asked, state.workDirs = nil, slices.Clone(state.workDirs)
+	state.asked, state.delegating, state.workDirs = nil, nil, slices.Clone(state.workDirs)
 	state.since = slices.DeleteFunc(slices.Clone(state.since), func(w work) bool {
+		if w.ended == 0 && w.stage == "" && j.files.delegating[w.agent] {
+			return true
+		}
 		if offered == nil {
 			return false
 		}

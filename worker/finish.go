@@ -85,6 +85,9 @@ func (a *attempt) finish(outcome queue.Outcome) error {
 	if err := a.journal.Flush(); err != nil {
 		return err
 	}
+	if err := a.deliverOutcome(outcome); err != nil {
+		return err
+	}
 	a.cleanUp(true)
 	if err := a.lease.Finish(a.worker.writing, outcome); err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 
 // history is what the worker needs to know of a run's events, apart from the conversation.
 type history struct {
-	retries int
+	reopenings int
 	// sandbox is the one that is open, if any, and dir is the lead agent's directory in it.
 	sandbox *transcript.Sandbox
 	dir     string
@@ -32,6 +32,13 @@ type history struct {
 	restarts, reminders int
 	rounds              rounds
 	repo                repoLog
+	// attempt is the number of the latest, and openedIn that of the one which opened the sandbox.
+	attempt, openedIn int
+	// asked is the question that has no answer yet, and answers are all that were given, by their questions.
+	asked   transcript.Event
+	answers map[string]transcript.Answer
+	// hasMessages says that a person has written to the agent.
+	hasMessages bool
 	// outcome is set once the journal has the run's end.
 	outcome json.RawMessage
 }
@@ -39,12 +46,13 @@ type history struct {
 func (h *history) apply(e transcript.Event) {
 	switch e.Kind {
 	case transcript.KindAttempt:
+		h.attempt = e.Attempt.Number
 		h.postponed++
 		if e.Attempt.Reason != string(queue.ReasonPostponed) {
 			h.postponed = 0
 		}
-		if e.Attempt.Retries > h.retries {
-			h.retries, h.restarts, h.reminders, h.outcome = e.Attempt.Retries, 0, 0, nil
+		if e.Attempt.Reopenings() > h.reopenings {
+			h.reopenings, h.restarts, h.reminders, h.outcome = e.Attempt.Reopenings(), 0, 0, nil
 			h.suspicions, h.rounds = 0, rounds{}
 			h.repo.forgetEnding()
 			// A retry runs the check again, and any other stage that failed or was interrupted.
@@ -55,14 +63,14 @@ func (h *history) apply(e transcript.Event) {
 			}
 		}
 	case transcript.KindRestart:
-		*h = history{retries: h.retries, restarts: h.restarts + 1, suspicions: h.suspicions, repo: repoLog{URL: h.repo.URL, PullRequest: h.repo.PullRequest}}
+		*h = history{attempt: h.attempt, reopenings: h.reopenings, restarts: h.restarts + 1, suspicions: h.suspicions, repo: repoLog{URL: h.repo.URL, PullRequest: h.repo.PullRequest}}
 	case transcript.KindFork:
 		// The sandbox in the copied events is the other run's.
 		*h = history{dir: h.dir, stages: h.stages, opened: h.opened, forked: h.opened, repo: repoLog{URL: h.repo.URL, Start: h.repo.Start}}
 		delete(h.stages, checkStage)
 		delete(h.stages, commandStage)
 	case transcript.KindSandbox:
-		h.sandbox, h.opened = e.Sandbox, true
+		h.sandbox, h.opened, h.openedIn = e.Sandbox, true, h.attempt
 	case transcript.KindCheckpoint:
 		if h.sandbox != nil && h.sandbox.Filling {
 			filled := *h.sandbox
@@ -85,7 +93,18 @@ func (h *history) apply(e transcript.Event) {
 		}
 		h.stages[e.Stage] = e
 		h.dir = cmp.Or(e.Dir, h.dir)
+	case transcript.KindAsked:
+		h.asked = e
+	case transcript.KindAnswered:
+		if h.answers == nil {
+			h.answers = map[string]transcript.Answer{}
+		}
+		h.asked, h.answers[e.Answer.Question] = transcript.Event{}, *e.Answer
 	case transcript.KindUser:
+		if e.Sender != "" {
+			h.hasMessages = true
+			h.forgetEnding()
+		}
 		if e.Reminder {
 			h.reminders++
 		}

@@ -80,7 +80,7 @@ func (a *attempt) runScriptAndAgent(ctx context.Context) (queue.Outcome, error) 
 			task = "[This task's script, which ran before you]\n" + a.scriptWarning + "\n\n[Task]\n" + task
 		case skipsAgent(result.Output) && a.job.NoAgent:
 			// The run has no output, but its script may have left work to check.
-		case skipsAgent(result.Output):
+		case skipsAgent(result.Output) && !a.history.hasMessages:
 			a.unfinished = true
 			return done, nil
 		default:
@@ -98,7 +98,7 @@ func (a *attempt) runScriptAndAgent(ctx context.Context) (queue.Outcome, error) 
 func (a *attempt) runLead(ctx context.Context, task string) (queue.Outcome, error) {
 	lead := a.newLead()
 	if !lead.Begun() {
-		if err := lead.instruct(ctx, basePrompt); err != nil {
+		if err := lead.instruct(ctx, a.leadsPrompt()); err != nil {
 			return queue.Outcome{}, err
 		}
 		lead.Tell(joinSome("\n\n", task, a.describeRepo(), a.describeSchema()))

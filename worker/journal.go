@@ -71,6 +71,9 @@ func (j *journal) Add(e transcript.Event) {
 	if j.attendant != nil {
 		j.attendant.Show(data)
 	}
+	if e.Sender != "" {
+		j.pending.MailRead++
+	}
 	j.pending.Entries = append(j.pending.Entries, data)
 	j.pending.Usage, j.used = j.pending.Usage.Plus(usageOf(e)), j.used.Plus(usageOf(e))
 	j.pending.Progress = j.pending.Progress || e.Kind == transcript.KindStageResult ||

@@ -59,7 +59,7 @@ func (a *attempt) lossWithoutFiles(state fileLog) string {
 // restoreNotice tells an agent how its new sandbox differs from the one that it knew.
 func (a *attempt) restoreNotice(state fileLog, workDir string) transcript.Event {
 	last := state.last
-	event := transcript.Event{Kind: transcript.KindSandboxLost, Restored: true, Failed: len(state.since)+len(last.Processes)+len(last.LeftOut) > 0}
+	event := transcript.Event{Kind: transcript.KindSandboxLost, Restored: true, LacksWork: len(state.since) > 0, Failed: len(state.since)+len(last.Processes)+len(last.LeftOut) > 0}
 	sentences := []string{"You now work in a new sandbox, which has the files of your working folder, and your exported variables but for secrets."}
 	if a.job.Workspace != "" && state.earlier {
 		sentences = append(sentences, "The files are the workspace's as they are now: other runs may have changed them.")

@@ -99,9 +99,13 @@ func (e finalError) Unwrap() error { return e.error }
 func (a *attempt) waitOrFail(err error) error {
 	_, judged := errors.AsType[finalError](err)
 	if !judged {
-		if t := a.troubleOf(err); t != nil && a.mayWait(t) {
+		switch t := a.troubleOf(err); {
+		case t == nil:
+		case t.asked != nil:
+			return a.parkForAnswer(*t.asked)
+		case a.mayWait(t):
 			return a.park(t)
-		} else if t != nil {
+		default:
 			err = a.gaveUpOn(t)
 		}
 	}

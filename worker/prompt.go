@@ -26,6 +26,13 @@ const (
 	findAgentsFile = `for f in AGENTS.md [Aa][Gg][Ee][Nn][Tt][Ss].[Mm][Dd]; do [ -f "$f" ] && { head -c "$1" "$f"; break; }; done`
 )
 
+func (a *attempt) leadsPrompt() string {
+	if _, asks := a.resolved.tools.Lookup("clarify"); !asks || !a.mayAsk() {
+		return basePrompt
+	}
+	return strings.Replace(basePrompt, "No one can answer a question, so decide for yourself", "An answer to clarify can take hours, so ask only what you cannot decide for yourself,", 1)
+}
+
 // instruct gives the agent its system prompt. The parts that fewer runs share come
 // later, since a provider's cache holds only as far as two prompts are the same.
 func (r *runAgent) instruct(ctx context.Context, base string) error {

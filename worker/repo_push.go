@@ -38,8 +38,13 @@ func (a *attempt) publish(ctx context.Context, outcome queue.Outcome) error {
 		return err
 	}
 	log := a.history.repo
+	opened := log.PullRequest
+	if a.lease.Run.InFollowUp {
+		// If the pull request has been merged or closed since, the new work needs another.
+		opened = ""
+	}
 	address, err := a.resolved.forge.Propose(ctx, forge.Proposal{
-		Branch: a.branch(), Target: log.Start.Target, Title: a.title(), Body: a.describePull(outcome), Opened: log.PullRequest,
+		Branch: a.branch(), Target: log.Start.Target, Title: a.title(), Body: a.describePull(outcome), Opened: opened,
 	})
 	if err != nil {
 		return a.blameRepo(ctx, fmt.Errorf("open the pull request: %w", err))

@@ -119,6 +119,12 @@ func (h *history) applyObjection(cause queue.Cause) {
 		h.rounds.objections = map[queue.Cause]int{}
 	}
 	h.rounds.objections[cause]++
+	h.forgetEnding()
+}
+
+// forgetEnding is for an agent that goes on, whose next ending must be examined and committed anew.
+func (h *history) forgetEnding() {
+	h.repo.Commit, h.repo.Pushed = nil, false
 	h.rounds = rounds{objections: h.rounds.objections}
 	h.repo.forgetEnding()
 	h.reminders = 0

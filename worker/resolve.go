@@ -45,8 +45,8 @@ func (a *attempt) resolveJob(ctx context.Context) error {
 		return err
 	}
 	a.resolved.profile = p.Choices()
-	if a.job.Repo != "" {
-		// The run has waited for its turn in the workspace, and needs no more of it.
+	// A run with a clone needs only its turn in the workspace, and a follow-up may find that removed.
+	if a.job.Repo != "" || a.lease.Workspace == "" {
 		a.job.Workspace, a.lease.Workspace = "", ""
 	}
 	if a.job.Timezone != "" {
@@ -107,7 +107,7 @@ func (a *attempt) resolveAgent(ctx context.Context) error {
 		return err
 	}
 	sampling := model.Sampling{Effort: job.Reasoning, Temperature: job.Temperature, TopP: job.TopP, Seed: job.ModelSeed}
-	a.resolved.tools = set
+	a.resolved.tools = a.withClarify(ctx, set)
 	for _, usable := range w.withFallbacks(job, client) {
 		// A fallback without a price could not be kept to the run's budgets.
 		if usable == client || a.checkBudgets(usable) == nil {

@@ -67,6 +67,9 @@ func (s *sandbox) reattach(ctx context.Context, past *history) (lost bool, err e
 		return past.forked, nil
 	}
 	s.warning = past.sandbox.Warning
+	if closed := s.attempt.lease.ClosedUpTo; closed > 0 && past.openedIn <= closed {
+		return true, nil
+	}
 	backend, err := s.attempt.worker.backend(past.sandbox.Backend)
 	if err != nil {
 		return true, nil

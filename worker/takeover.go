@@ -3,7 +3,9 @@ package worker
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -25,14 +27,23 @@ func (a *attempt) moveHere(ctx context.Context) error {
 	if err := a.journal.Flush(); err != nil {
 		return err
 	}
-	left, _ := json.Marshal(abandoned{Backend: former.Backend, Handle: former.Handle, Run: a.lease.Run.ID, Attempt: a.lease.Run.Attempts, Workspace: a.lease.Workspace, Dir: a.job.Cwd}) // It has only plain values.
-	if err := a.worker.store.Abandon(ctx, former.Host, string(left)); err != nil {
-		a.log.Warn("the run's former sandbox stays until the run ends", zap.Error(err))
-	}
+	a.abandon(ctx, former.Host, a.describeSandbox(former.Backend, former.Handle))
 	return replaceErr
 }
 
-// abandoned describes a sandbox whose run has gone on elsewhere.
+func (a *attempt) describeSandbox(backend, handle string) abandoned {
+	return abandoned{Backend: backend, Handle: handle, Run: a.lease.Run.ID, Attempt: a.lease.Run.Attempts, Workspace: a.lease.Workspace, Dir: a.job.Cwd}
+}
+
+// abandon leaves a sandbox for the workers of its host to close.
+func (a *attempt) abandon(ctx context.Context, host string, left abandoned) {
+	description, _ := json.Marshal(left) // It has only plain values.
+	if err := a.worker.store.Abandon(ctx, host, string(description)); err != nil {
+		a.log.Warn("a sandbox that the run has left stays until the run ends", zap.Error(err))
+	}
+}
+
+// abandoned describes a sandbox whose run has gone on elsewhere, or waits for a person.
 type abandoned struct {
 	Backend   string `json:"backend"`
 	Handle    string `json:"handle"`
@@ -40,6 +51,8 @@ type abandoned struct {
 	Attempt   int    `json:"attempt"`
 	Workspace string `json:"workspace,omitempty"`
 	Dir       string `json:"dir,omitempty"`
+	// IdleUntil is set for the latter. It is closed after that time, unless the run has gone on in it.
+	IdleUntil time.Time `json:"idle_until,omitzero"`
 }
 
 // closeAbandoned ends the sandboxes that runs have left behind on this host, with their processes.
@@ -49,10 +62,21 @@ func (w *Worker) closeAbandoned(ctx context.Context, host string) error {
 		if json.Unmarshal([]byte(description), &left) != nil || w.cfg.Backends[left.Backend] == nil {
 			return false
 		}
+		if !left.IdleUntil.IsZero() {
+			if time.Now().Before(left.IdleUntil) {
+				return false
+			}
+			if may, err := w.store.MayCloseSandbox(ctx, left.Run, left.Attempt); !may {
+				return err == nil
+			}
+		}
 		spec := backends.Spec{Store: w.store.ID(), Run: left.Run, Attempt: int64(left.Attempt), Workspace: left.Workspace, Dir: left.Dir}
 		session, err := backends.Attach(ctx, w.cfg.Backends[left.Backend], spec, backends.Handle(left.Handle))
 		if err == nil {
 			return session.Close(ctx) == nil
+		}
+		if errors.Is(err, backends.ErrGone) && !left.IdleUntil.IsZero() {
+			return true
 		}
 		// Another worker of this host may reach it. Once the run has ended, any sweep removes it.
 		open, err := w.store.IsOpen(ctx, left.Run)

@@ -15,6 +15,7 @@ import (
 	"github.com/drover-fleet/drover/internal/repo/forge"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/tools"
+	"github.com/drover-fleet/drover/transcript"
 )
 
 // This file decides whose fault a failure is. It goes by the error's type, and where that leaves
@@ -40,6 +41,9 @@ type trouble struct {
 	models []string
 	// part is the one at fault, with blameWorker.
 	part string
+
+	// asked, if set, is the question that the run waits for. That is no one's fault, and has no end.
+	asked *transcript.Event
 
 	// onlyHandsOn says that the run may go to another worker, but does not wait for one to become fit.
 	onlyHandsOn bool
@@ -218,7 +222,7 @@ func (a *attempt) blameRepo(ctx context.Context, err error) error {
 // blameTakeover keeps what only this worker lacks, or lacks only now, from ending a run
 // that another has worked on, and from destroying its sandbox.
 func (a *attempt) blameTakeover(err error) error {
-	takenOver := a.lease.Reason != "" && a.lease.Reason != queue.ReasonRetry
+	takenOver := a.lease.Reason != "" && a.lease.Reason != queue.ReasonRetry && a.lease.Reason != queue.ReasonFollowUp
 	hasProgress := a.history.sandbox != nil || a.lease.Run.Usage.ModelCalls > 0
 	if !takenOver || !hasProgress || lostForGood(err) {
 		return err

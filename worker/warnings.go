@@ -15,9 +15,9 @@ type warnings struct {
 	// adding is locked from the check for a duplicate until the note is applied.
 	adding sync.Mutex
 
-	mu      sync.Mutex
-	retries int
-	texts   []string
+	mu         sync.Mutex
+	reopenings int
+	texts      []string
 	// truncation is the latest note of a server that cuts conversations.
 	truncation string
 }
@@ -31,9 +31,9 @@ func (w *warnings) apply(e transcript.Event) {
 	case e.RunWarning:
 		w.texts = append(w.texts, e.Text)
 	case e.Kind == transcript.KindFork:
-		w.retries, w.texts, w.truncation = 0, nil, ""
-	case e.Attempt != nil && e.Attempt.Retries > w.retries:
-		w.retries, w.texts, w.truncation = e.Attempt.Retries, nil, ""
+		w.reopenings, w.texts, w.truncation = 0, nil, ""
+	case e.Attempt != nil && e.Attempt.Reopenings() > w.reopenings:
+		w.reopenings, w.texts, w.truncation = e.Attempt.Reopenings(), nil, ""
 	}
 }
 

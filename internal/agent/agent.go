@@ -50,6 +50,8 @@ type Config struct {
 	OnText func(string)
 	// Unread, if set, returns the messages that have come since the last step.
 	Unread func() []string
+	// ReadMail, if set, is called between steps and before an ending, if a step is left. It may record messages.
+	ReadMail func() error
 
 	// Yield, once closed, stops the agent before its next action.
 	Yield <-chan struct{}
@@ -169,11 +171,16 @@ func (a *Agent) Run(ctx context.Context) (transcript.Ending, error) {
 	c := &a.state
 	for {
 		a.readInbox()
+		if a.cfg.ReadMail != nil && len(c.Unanswered) == 0 && a.checkLimits() == nil {
+			if err := a.cfg.ReadMail(); err != nil {
+				return transcript.Ending{}, err
+			}
+		}
 		var err error
 		switch {
 		case len(c.Unanswered) > 0:
 			err = a.runCall(ctx, c.Unanswered[0])
-		case c.ending != nil:
+		case c.ending != nil && !c.unread:
 			return *c.ending, nil
 		case c.endsWithReply() && c.stop != model.StopPause:
 			var followUp transcript.FollowUp

@@ -104,13 +104,15 @@ func (a *Agent) reasonNotToRun(call model.ToolCall) string {
 	switch c := &a.state; {
 	case c.callStarted && tool.Kind == tools.Effectful:
 		return interruptedByWorker
+	case c.callsDropped:
+		return notRunTurnEnded
 	case c.stop == model.StopLength:
 		return notRunCut
 	case c.stop == model.StopRefusal:
 		return notRunRefused
 	case c.ending != nil:
 		return notRunEnded
-	case c.callsStale && !c.callStarted:
+	case c.callsStale && !c.callStarted && !c.answered:
 		return notRunStale
 	case tool.Name == "web_search" && a.outOfWebSearches():
 		return notRunCapped

@@ -16,8 +16,8 @@ type state struct {
 	number int
 	// turn rises whenever the limits start anew: with a chat's turn, and with a retry.
 	turn int
-	// retries is how often the run has been retried.
-	retries int
+	// reopenings counts the run's retries and follow-ups, and followUps the latter.
+	reopenings, followUps int
 
 	// sharedSystem is how many bytes at the start of System are the same in other runs.
 	sharedSystem int
@@ -47,6 +47,12 @@ type state struct {
 	callStarted bool
 	// callsStale says that the unanswered calls were written for a sandbox that is gone.
 	callsStale bool
+	// callsDropped says that they were written before the run ended and was followed up.
+	callsDropped bool
+	// answered says that a person has answered the first of them, which counts for any sandbox that has all the files.
+	answered bool
+	// unread says that a person has sent a message since the last reply.
+	unread bool
 	// ending is set once a tool has ended the run.
 	ending *transcript.Ending
 
@@ -66,11 +72,14 @@ func (s *state) apply(e transcript.Event) {
 	s.Apply(e)
 	switch e.Kind {
 	case transcript.KindRestart, transcript.KindReset:
-		*s = state{Conversation: s.Conversation, number: s.number + 1, retries: s.retries}
+		*s = state{Conversation: s.Conversation, number: s.number + 1, reopenings: s.reopenings, followUps: s.followUps}
 	case transcript.KindAttempt:
-		if e.Attempt.Retries > s.retries {
-			s.applyRetry(e.Attempt.Retries)
+		if e.Attempt.Reopenings() > s.reopenings {
+			s.applyRetry(e.Attempt.Reopenings())
+			s.callsDropped, s.followUps = e.Attempt.FollowUps > s.followUps, e.Attempt.FollowUps
 		}
+	case transcript.KindAnswered:
+		s.answered = true
 	case transcript.KindSystem:
 		s.sharedSystem, s.today = min(e.Shared, len(e.Text)), e.Today
 		s.Messages = model.WithoutSignedThinking(s.Messages)
@@ -83,8 +92,10 @@ func (s *state) apply(e transcript.Event) {
 	case transcript.KindSandboxLost:
 		// Calls that were written for the old sandbox are as good for one that has all its files.
 		s.callsStale = len(s.Unanswered) > 0 && (s.callsStale || !e.Restored || e.Failed)
+		s.answered = s.answered && e.Restored && !e.LacksWork
 	case transcript.KindFork:
 		s.applyRetry(0)
+		s.followUps, s.answered = 0, false
 	case transcript.KindReply:
 		s.applyReply(e.Reply)
 	case transcript.KindCall:
@@ -92,7 +103,7 @@ func (s *state) apply(e transcript.Event) {
 	case transcript.KindCallWithdrawn:
 		s.callStarted = false
 	case transcript.KindResult:
-		s.callStarted = false
+		s.callStarted, s.answered = false, false
 		s.callsStale = s.callsStale && len(s.Unanswered) > 0
 		s.steps += e.ChildSteps
 		s.ending = cmp.Or(e.Ending, s.ending)
@@ -109,8 +120,8 @@ func (s *state) startTurn() {
 	s.steps, s.cutReplies, s.unusableReplies, s.compactions, s.ending = 0, 0, 0, 0, nil
 }
 
-func (s *state) applyRetry(retries int) {
-	s.retries, s.retried = retries, true
+func (s *state) applyRetry(reopenings int) {
+	s.reopenings, s.retried = reopenings, true
 	s.startTurn()
 	// The model or its server may have been changed for the retry.
 	s.serverWindow, s.truncated = 0, false
@@ -120,13 +131,14 @@ func (s *state) applyRetry(retries int) {
 }
 
 func (s *state) applyUserMessage(e transcript.Event) {
-	if len(s.Messages) == 1 {
+	if s.task == "" && len(s.Messages) > 0 {
 		s.task = s.Messages[0].Text
 	}
 	if e.Turn {
 		s.startTurn()
 	}
-	if e.Turn || e.Notice {
+	s.unread = s.unread || e.Sender != ""
+	if e.Turn || e.Notice || e.Sender != "" {
 		s.continuesOutput = false
 	}
 	switch {
@@ -141,6 +153,8 @@ func (s *state) applyUserMessage(e transcript.Event) {
 }
 
 func (s *state) applyReply(reply *model.Reply) {
+	// This reply may have the last word, since it is the first to know of the message.
+	s.ending, s.unread, s.callsDropped = nil, false, false
 	s.steps++
 	s.cutReplies++
 	if reply.Stop != model.StopLength {

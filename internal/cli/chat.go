@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/api/fields"
 	"github.com/drover-fleet/drover/internal/chat"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/store/profile"
@@ -39,8 +40,8 @@ With piped input, each line is a message, and nothing is asked.`,
   drover chat --resume run_4f2a9c1e7b3d5a60`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkChatFlags(cmd); err != nil {
-				return badInput(err)
+			if cmd.Flags().Changed("queue") {
+				return badInput(errors.New("a chat is worked in this terminal, and waits in no queue: drop --queue"))
 			}
 			choices, err := a.loadChoices(&flags, queue.SourceChat)
 			if err != nil {
@@ -49,21 +50,19 @@ With piped input, each line is a message, and nothing is asked.`,
 			a.logAsWarnings()
 			ctx := cmd.Context()
 			return a.withStore(ctx, wiring.AnyStore, func(s *session) (err error) {
-				var run queue.Run
-				if cmd.Flags().Changed("resume") {
-					run, err = a.findChat(ctx, s, resume)
-				} else {
-					run.Job, err = a.newChatJob(ctx, s, client.RunRequest{Workspace: workspace, Choices: choices})
+				if !cmd.Flags().Changed("resume") {
+					job, err := a.newChatJob(ctx, s, client.RunRequest{Workspace: workspace, Choices: choices})
+					if err != nil {
+						return err
+					}
+					return a.runChat(ctx, s, "", fleet.Prepared{Job: job})
 				}
-				if err != nil {
-					return err
-				}
-				return a.runChat(ctx, s, run)
+				return a.resumeChat(cmd, s, resume, choices)
 			})
 		},
 	}
 	flags.register(cmd)
-	for _, unused := range []string{"queue", "check", "check-rounds", "check-timeout", "goal", "goal-max-turns", "output-schema"} {
+	for _, unused := range []string{"queue", "ask", "repo", "ref", "branch", "push", "pr", "check", "check-rounds", "check-timeout", "goal", "goal-max-turns", "output-schema"} {
 		cmd.Flag(unused).Hidden = true
 	}
 	cmd.Flag("toolsets").Usage = "give the agent these `TOOLSETS`, with commas (default: all that are available)"
@@ -71,21 +70,9 @@ With piped input, each line is a message, and nothing is asked.`,
 	cmd.Flag("max-steps").Usage = "end a turn after `N` steps"
 	cmd.Flag("budget-usd").Usage = "end a turn once it has used this many `DOLLARS`"
 	cmd.Flag("budget-tokens").Usage = "end a turn once it has used `N` tokens"
-	cmd.Flags().StringVar(&resume, "resume", "", "go on with the chat of this `ID`")
+	cmd.Flags().StringVar(&resume, "resume", "", "go on with the chat of this `ID`, or talk to the agent of any other run, with its files")
 	cmd.Flags().StringVar(&workspace, "workspace", "", "keep the chat's files for the next chat or run that gives this `NAME`")
 	return cmd
-}
-
-func checkChatFlags(cmd *cobra.Command) (err error) {
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		switch {
-		case flag.Name == "queue":
-			err = errors.New("a chat is worked in this terminal, and waits in no queue: drop --queue")
-		case flag.Name != "resume" && flag.Name != "json" && cmd.Flags().Changed("resume"):
-			err = fmt.Errorf("a chat goes on as it was started: drop --%s, or drop --resume", flag.Name)
-		}
-	})
-	return err
 }
 
 func (a *app) chats(s *session) fleet.Chats {
@@ -96,18 +83,44 @@ func (a *app) chats(s *session) fleet.Chats {
 	})
 }
 
-// findChat returns a chat that this terminal may resume.
-func (a *app) findChat(ctx context.Context, s *session, id string) (queue.Run, error) {
+// resumeChat goes on with a chat, or starts one from any other run.
+func (a *app) resumeChat(cmd *cobra.Command, s *session, id string, choices queue.Choices) error {
+	ctx := cmd.Context()
 	run, err := s.Run(ctx, id)
 	switch {
 	case errors.Is(err, queue.ErrNotFound) && s.inMemory():
-		return run, fmt.Errorf("%w: %s", err, wiring.NothingIsKept())
+		return fmt.Errorf("%w: %s", err, wiring.NothingIsKept())
 	case errors.Is(err, queue.ErrNotFound):
-		return run, fmt.Errorf("%w: 'drover runs list --source chat' shows the chats that are kept", err)
+		return fmt.Errorf("%w: 'drover runs list --source chat' shows the chats that are kept", err)
 	case err != nil:
-		return run, err
+		return err
 	}
-	return run, a.chats(s).CheckResumable(ctx, run)
+	// Only what a flag says replaces the run's own choices.
+	var given queue.Choices
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Name != "resume" && flag.Name != "json" && (run.Job.Attended || flag.Name == "workspace") {
+			err = badInput(fmt.Errorf("a chat goes on as it was started: drop --%s, or drop --resume", flag.Name))
+		}
+	})
+	for _, field := range fields.Of(&choices) {
+		if cmd.Flags().Changed(flagName(field)) {
+			fields.Copy(&given, &choices, []string{field.Name})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if !run.Job.Attended {
+		chat, err := s.local.PrepareChat(ctx, id, given)
+		if err != nil {
+			return err
+		}
+		return a.runChat(ctx, s, "", chat)
+	}
+	if err := a.chats(s).CheckResumable(ctx, run); err != nil {
+		return err
+	}
+	return a.runChat(ctx, s, run.ID, fleet.Prepared{Job: run.Job})
 }
 
 // newChatJob decides where a new chat works. It checks the job now, since a fault
@@ -137,9 +150,9 @@ func (a *app) newChatJob(ctx context.Context, s *session, in client.RunRequest) 
 	return job, err
 }
 
-// runChat starts a worker, and has it work on the chat. A run without an id is a new chat.
-func (a *app) runChat(ctx context.Context, s *session, run queue.Run) error {
-	chosen, err := s.withProfile(ctx, run.Job.Choices())
+// runChat starts a worker, and has it work on the chat. With no id, that is a new one.
+func (a *app) runChat(ctx context.Context, s *session, id string, prepared fleet.Prepared) error {
+	chosen, err := s.withProfile(ctx, prepared.Job.Choices())
 	if err != nil {
 		return err
 	}
@@ -152,14 +165,14 @@ func (a *app) runChat(ctx context.Context, s *session, run queue.Run) error {
 	}
 	view := a.newChatView()
 	if view.interactive {
-		view.greet(a.describeChat(run.Job.With(chosen)))
+		view.greet(a.describeChat(prepared.Job.With(chosen)))
 	}
-	if run.ID != "" {
-		if err := view.recap(ctx, s, run.ID); err != nil {
+	if earlier := cmp.Or(id, prepared.Job.ForkedFrom); earlier != "" {
+		if err := view.recap(ctx, s, earlier); err != nil {
 			return err
 		}
 	}
-	run, err = a.converse(ctx, s, run, cfg, view)
+	run, err := a.converse(ctx, s, id, prepared, cfg, view)
 	if run.ID == "" {
 		if err != nil {
 			return err
@@ -185,7 +198,7 @@ func (a *app) runChat(ctx context.Context, s *session, run queue.Run) error {
 }
 
 // converse returns the run once it has ended, or none if no message was sent.
-func (a *app) converse(ctx context.Context, s *session, run queue.Run, cfg worker.Config, view *chatView) (queue.Run, error) {
+func (a *app) converse(ctx context.Context, s *session, id string, prepared fleet.Prepared, cfg worker.Config, view *chatView) (run queue.Run, err error) {
 	person, err := chat.Open(ctx, chat.Config{In: a.stdin, Out: a.stderr, Interactive: view.interactive, Printable: display.Printable})
 	if err != nil {
 		return queue.Run{}, err
@@ -202,17 +215,16 @@ func (a *app) converse(ctx context.Context, s *session, run queue.Run, cfg worke
 	}
 	defer func() { w.Shutdown(afterSignal(ctx)) }()
 
-	if run.ID == "" {
+	if id == "" {
 		// The run waits for its first message, which then names it in lists.
-		job := run.Job
-		job.Prompt, err = person.First()
+		prepared.Job.Prompt, err = person.First()
 		if errors.Is(err, io.EOF) {
 			return queue.Run{}, nil
 		} else if err != nil {
 			return queue.Run{}, badInput(fmt.Errorf("read a message: %w", err))
 		}
-		run, err = a.chats(s).Start(ctx, w, job)
-	} else {
+		run, err = a.chats(s).Start(ctx, w, prepared)
+	} else if run, err = s.Run(ctx, id); err == nil {
 		err = a.chats(s).Resume(ctx, w, run)
 	}
 	if err != nil {
@@ -237,6 +249,9 @@ func (a *app) describeChat(job queue.Job) string {
 	}
 	if job.Workspace != "" {
 		job.Cwd = cmp.Or(job.Cwd, "workspace "+job.Workspace)
+	}
+	if job.ForkedFrom != "" {
+		job.Cwd = cmp.Or(job.Cwd, "a copy of the files of "+job.ForkedFrom)
 	}
 	return strings.Join(append(parts, cmp.Or(job.Cwd, "a fresh folder, removed at the end")), " · ")
 }

@@ -80,6 +80,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.runCommand(),
 		a.chatCommand(),
 		a.runsCommand(),
+		a.inboxCommand(),
 		a.cronCommand(),
 		a.batchCommand(),
 		a.workspacesCommand(),

@@ -64,6 +64,7 @@ the work. Otherwise this command brings a store and a worker of its own.`,
 	flags.register(cmd)
 	watch.register(cmd)
 	fileFlag(cmd, &files)
+	deliverFlag(cmd, &in.Deliver)
 	cmd.Flags().StringVar(&in.Key, "key", "", "make a repeated command return the run of this `KEY` instead of a new one")
 	cmd.Flags().StringVar(&in.Workspace, "workspace", "", "keep the run's files for the next run that gives this `NAME`")
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "print the run's id, and leave it to the fleet")
@@ -172,6 +173,13 @@ func (a *app) withOwnWorker(ctx context.Context, s *session, job queue.Job, watc
 	run, err := start(w.PrivateQueue())
 	if err != nil {
 		return err
+	}
+	if len(job.Deliver) > 0 {
+		finish, err := a.sendMessages(ctx, s)
+		if err != nil {
+			return err
+		}
+		defer finish(run)
 	}
 	watch.ownsRun = true
 	return a.watchRun(ctx, s, run, watch)

@@ -14,13 +14,17 @@ import (
 )
 
 func (a *app) runsCommand() *cobra.Command {
-	cmd := parent("runs", "Look at runs and their files; wait for, cancel, retry and fork them",
+	cmd := parent("runs", "Look at runs and their files; answer, steer, cancel, retry and fork them",
 		a.runsListCommand(),
 		a.aboutRun("show", "Show a run's state and outcome", a.showRun),
 		a.runsLogsCommand(),
 		a.aboutRun("wait", "Wait for a run to end, and print its answer", a.waitForRun),
 		a.orAllMatching(a.aboutRun("cancel", "End a run for good, or all that match", a.cancelRun), a.cancelRuns),
 		a.runsRetryCommand(),
+		a.runsSendCommand(),
+		a.runsApproveCommand(),
+		a.runsDenyCommand(),
+		a.runsAnswerCommand(),
 		a.runsFilesCommand(),
 		a.runsDiffCommand(),
 		a.runsBundleCommand(),

@@ -152,6 +152,7 @@ flags replace. With - as the prompt, that is read from standard input.`,
 	cmd.Flag("cwd").Hidden = true
 	watch.register(cmd)
 	fileFlag(cmd, &files)
+	deliverFlag(cmd, &in.Deliver)
 	stepFlag(cmd, &in.StepQuery, "go on from after step `N` (default: the last)")
 	cmd.Flags().StringVar(&in.Key, "key", "", "make a repeated command return the run of this `KEY` instead of a new one")
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "print the run's id, and leave it to the fleet")

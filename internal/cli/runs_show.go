@@ -28,11 +28,15 @@ func (a *app) showRun(ctx context.Context, s *session, run queue.Run) error {
 			attempts = append(attempts, fmt.Sprintf("%s  %s", display.Time(&e.At), describeAttempt(*e.Attempt)))
 		}
 	}
-	job := run.Job
+	job, question := run.Job, ""
+	if run.Question != nil {
+		question = describeQuestion(*run.Question)
+	}
 	a.printFields(slices.Concat([][2]string{
 		{"Run", run.ID},
 		{"State", string(run.State)},
 		{"Waiting", run.Waiting},
+		{"Question", question},
 		{"Waiting since", display.Time(run.WaitingSince)},
 		{"Error", run.Error},
 		{"Fault", string(run.Fault)},
@@ -44,6 +48,7 @@ func (a *app) showRun(ctx context.Context, s *session, run queue.Run) error {
 		{"Source", strings.TrimSpace(string(run.Source) + " " + run.SourceID)},
 		{"Forked from", run.ForkedFrom},
 		{"Queue", run.Queue},
+		{"Deliver", strings.Join(job.Deliver, ", ")},
 		{"Key", job.Key},
 		{"Profile", job.Profile},
 		{"Toolsets", strings.Join(job.Toolsets, ", ")},

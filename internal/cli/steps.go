@@ -42,6 +42,8 @@ type stepPrinter struct {
 	// started holds each agent's last call, which may be withdrawn.
 	started map[string]model.ToolCall
 	hasTask bool
+	// asked is the kind of the last question.
+	asked transcript.QuestionKind
 	// model is the last that was named, by an attempt or a reply.
 	model string
 }
@@ -79,6 +81,10 @@ func (p *stepPrinter) print(e transcript.Event) {
 			write(p.notable, "! ", model.ScriptedNotice)
 		}
 	case transcript.KindUser:
+		if e.Sender != "" {
+			write(p.strong, "> ", e.Sender+": "+p.shorten(e.Text))
+			return
+		}
 		if e.FollowUp != "" {
 			write(p.notable, "! ", cmp.Or(followUpNotes[e.FollowUp], e.Text))
 		} else if p.hasTask || !p.brief || e.Agent != "" {
@@ -118,6 +124,13 @@ func (p *stepPrinter) print(e transcript.Event) {
 	case transcript.KindCallWithdrawn:
 		p.calls[[2]string{e.Agent, e.CallID}] = p.started[e.Agent]
 		write(p.faint, "  ", "Not run: "+e.Text)
+	case transcript.KindAsked:
+		p.asked = e.Question.Kind
+		if !p.brief {
+			write(p.notable, "? ", describeQuestion(*e.Question))
+		}
+	case transcript.KindAnswered:
+		write(p.notable, "! ", describeAnswer(*e.Answer, p.asked))
 	case transcript.KindParked:
 		write(p.notable, "… ", "parked: "+e.Text)
 	case transcript.KindStage:
@@ -203,6 +216,10 @@ func describeAttempt(a transcript.Attempt) string {
 		text += ": going on after a wait for a model or a fit worker"
 	case queue.ReasonBudget:
 		text += ": going on after a wait for a budget"
+	case queue.ReasonAnswer:
+		text += ": going on after a wait for a person"
+	case queue.ReasonFollowUp:
+		text += ": followed up"
 	case queue.ReasonRetry:
 		text += ": retried"
 	}

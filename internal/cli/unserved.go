@@ -45,6 +45,11 @@ func (a *app) warnIfUnserved(ctx context.Context, s *session, run queue.Run) (wa
 // watchForWorkers warns once, now or later, while a command waits for a run. It
 // also passes on each reason for which the queue holds the run back.
 func (a *app) watchForWorkers(ctx context.Context, s *session, run queue.Run) (stop func()) {
+	return a.watchWaits(ctx, s, run, false)
+}
+
+// watchWaits is watchForWorkers for a command that may show the run's questions itself.
+func (a *app) watchWaits(ctx context.Context, s *session, run queue.Run, showsQuestions bool) (stop func()) {
 	if a.warnIfUnserved(ctx, s, run) {
 		return func() {}
 	}
@@ -55,7 +60,7 @@ func (a *app) watchForWorkers(ctx context.Context, s *session, run queue.Run) (s
 		before, said := false, ""
 		for clock.Sleep(ctx, unservedCheck) == nil {
 			run, err := s.Run(ctx, run.ID)
-			if run.State == queue.Queued && run.Waiting != "" && run.Waiting != said {
+			if run.State == queue.Queued && run.Waiting != "" && run.Waiting != said && (run.Question == nil || !showsQuestions) {
 				said = run.Waiting
 				a.warn("%s waits: %s", run.ID, said)
 			}

@@ -44,8 +44,9 @@ func (a *app) watchRun(ctx context.Context, s *session, run queue.Run, watch wat
 	}
 	// A command's own run waits only for a budget, or with a patience.
 	if !watch.ownsRun || run.Job.Patience != nil || run.Job.Profile != "" || a.wire().DailyBudget() != (queue.Budget{}) {
-		defer a.watchForWorkers(ctx, s, run)()
+		defer a.watchWaits(ctx, s, run, true)()
 	}
+	questions := a.newQuestioner(s, run.ID)
 	ended, err := s.FollowRun(ctx, run.ID, watch.after, func(e transcript.Event) error {
 		if watch.skipsCopy {
 			watch.skipsCopy = e.Kind != transcript.KindFork || e.Text != run.ForkedFrom
@@ -55,8 +56,10 @@ func (a *app) watchRun(ctx context.Context, s *session, run queue.Run, watch wat
 			fmt.Fprintln(a.stderr, "drover:", model.ScriptedNotice)
 		}
 		steps.print(e)
+		questions.see(ctx, e)
 		return nil
 	})
+	questions.withdraw()
 	if err != nil && ctx.Err() != nil {
 		if !watch.ownsRun && !byCtrlC(ctx) {
 			return fmt.Errorf("interrupted; %s goes on, and 'drover runs wait %[1]s' waits for it", run.ID)

@@ -50,9 +50,11 @@ type Platforms struct {
 
 // Approvals says which commands an agent may run.
 type Approvals struct {
-	Mode       string   `yaml:"mode" default:"smart" oneof:"smart,manual,off" help:"off lets dangerous commands run without approval; the others both ask."`
-	Unattended string   `yaml:"unattended" default:"deny" oneof:"deny,allow" help:"What becomes of a dangerous command where no one can be asked."`
-	Deny       []string `yaml:"deny" help:"Globs for commands that never run, on any backend."`
+	Mode        string        `yaml:"mode" default:"smart" oneof:"smart,manual,off" help:"off lets dangerous commands run without approval; the others both ask."`
+	Unattended  string        `yaml:"unattended" default:"deny" oneof:"deny,allow,ask" help:"What becomes of a dangerous command in a job without --ask. ask gives every job but a batch's trials that flag."`
+	Deny        []string      `yaml:"deny" help:"Globs for commands that never run, on any backend."`
+	Ask         []string      `yaml:"ask" help:"Globs for commands that run only if a person approves, on any backend."`
+	KeepSandbox time.Duration `yaml:"keep_sandbox" default:"2m" min:"0s" help:"How long a run that waits for a person keeps its sandbox and its background processes."`
 }
 
 // Security says what is hidden from models and journals, and where tools may connect.

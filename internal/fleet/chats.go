@@ -37,11 +37,8 @@ func (l *Local) Chats(lease time.Duration, onWait func(id string)) Chats {
 	return Chats{runs: l.runs, lease: lease, onWait: onWait}
 }
 
-// CheckResumable refuses a run that is no chat, or that another terminal has, itself or through its workspace.
+// CheckResumable refuses a chat that another terminal has, itself or through its workspace.
 func (c Chats) CheckResumable(ctx context.Context, run queue.Run) error {
-	if !run.Job.Attended {
-		return invalidf("%s is no chat: 'drover runs retry %[1]s' goes on with it", run.ID)
-	}
 	switch other, err := c.chatIn(ctx, run.Job.Workspace, run.ID); {
 	case err != nil:
 		return err
@@ -67,19 +64,20 @@ func (c Chats) FreeWorkspace(ctx context.Context, name string) (string, error) {
 
 // Start submits a new chat, and has the worker take it. Another run may have
 // taken the workspace while the person was typing.
-func (c Chats) Start(ctx context.Context, w ChatWorker, job queue.Job) (run queue.Run, err error) {
+func (c Chats) Start(ctx context.Context, w ChatWorker, chat Prepared) (run queue.Run, err error) {
+	job := &chat.Job
 	if job.Workspace, err = c.FreeWorkspace(ctx, job.Workspace); err != nil {
 		return run, err
 	}
 	job.Queue = w.PrivateQueue()
-	if run, err = c.runs.Submit(ctx, job); err != nil {
+	if run, err = c.runs.SubmitFrom(ctx, *job, chat.start); err != nil {
 		return run, err
 	}
 	err = c.Resume(ctx, w, run)
 	if errors.Is(err, errWouldWait) && job.Workspace != "" {
 		warning.Sendf(ctx, "another run has the workspace %s, so this chat starts empty and keeps no files", job.Workspace)
 		job.Workspace = ""
-		return c.Start(ctx, w, job)
+		return c.Start(ctx, w, chat)
 	}
 	return run, err
 }

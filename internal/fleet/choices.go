@@ -48,6 +48,9 @@ func (l *Local) CheckChoices(ctx context.Context, source queue.Source, given, ke
 	if err := checkQueue(given.Queue); err != nil {
 		return err
 	}
+	if given.Ask && source == queue.SourceBatch {
+		return invalidf("a batch's trials ask no one, since a score must not depend on a person: drop --ask")
+	}
 	if len(given.Skills) > 0 && NeverGets(source, "skills") {
 		return invalidf("%s jobs never get skills: put the text in a profile's instructions (--instructions)", source)
 	}

@@ -24,6 +24,7 @@ import (
 // Fleet is every operation. Package client documents them.
 type Fleet interface {
 	Runs
+	People
 	Files
 	CronJobs
 	Cards
@@ -52,6 +53,15 @@ type Runs interface {
 	Transcript(ctx context.Context, id string) ([]transcript.Event, error)
 	FollowRun(ctx context.Context, id string, after int, see func(transcript.Event) error) (queue.Run, error)
 	WaitForRun(ctx context.Context, id string) (queue.Run, error)
+}
+
+// People are the operations by which a person answers and steers runs.
+type People interface {
+	SendToRun(ctx context.Context, id string, in client.MessageRequest) (queue.Run, error)
+	ApproveRun(ctx context.Context, id string, in client.ApproveRequest) (queue.Run, error)
+	DenyRun(ctx context.Context, id string, in client.DenyRequest) (queue.Run, error)
+	AnswerRun(ctx context.Context, id string, in client.AnswerRequest) (queue.Run, error)
+	Inbox(ctx context.Context) (client.Inbox, error)
 }
 
 // Files are the operations on the files of runs.

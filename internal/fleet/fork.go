@@ -29,6 +29,35 @@ func (l *Local) PrepareFork(ctx context.Context, id string, in client.ForkReques
 	if err != nil {
 		return fork, err
 	}
+	fork, err = l.forkOf(ctx, s, in, in.Prompt)
+	if err == nil && s.hasNoCheckpoints() {
+		warning.Sendf(ctx, "no files of %s are stored, so the fork has its conversation, but none of the files that it made", s.run.ID)
+	}
+	return fork, err
+}
+
+// PrepareChat returns a chat that goes on from the last step of a run which is none. It is a fork, so
+// the run stays as it is. A run whose files are in a folder of the user's gives the chat that folder.
+func (l *Local) PrepareChat(ctx context.Context, id string, choices queue.Choices) (Prepared, error) {
+	s, err := l.readSteps(ctx, id, client.StepQuery{})
+	if err != nil {
+		return Prepared{}, err
+	}
+	// The clone is among the files, and the person decides when the work is done.
+	parent := &s.run.Job
+	parent.Options = queue.Options{Reasoning: parent.Reasoning, Temperature: parent.Temperature, TopP: parent.TopP, Secrets: parent.Secrets}
+	chat, err := l.forkOf(ctx, s, client.ForkRequest{RunRequest: client.RunRequest{Prompt: parent.Prompt, Choices: choices}}, "")
+	chat.Job.Source, chat.Job.Attended = queue.SourceChat, true
+	if s.hasNoCheckpoints() && parent.Cwd == "" {
+		warning.Sendf(ctx, "no files of %s are stored, since %s", id, s.whyNoCheckpoints())
+	} else if s.hasNoCheckpoints() {
+		chat.Job.Cwd = parent.Cwd
+	}
+	return chat, err
+}
+
+// forkOf journals message after the copied steps, unless it is empty.
+func (l *Local) forkOf(ctx context.Context, s steps, in client.ForkRequest, message string) (fork Prepared, err error) {
 	step, parent := cmp.Or(in.Step, len(s.replies)), s.run.Job
 	switch {
 	case in.Workspace != "" || in.Cwd != "":
@@ -40,12 +69,10 @@ func (l *Local) PrepareFork(ctx context.Context, id string, in client.ForkReques
 	case strings.TrimSpace(in.Prompt) == "" && len(s.events[s.replies[step-1]-1].Reply.Message.Calls) == 0:
 		return fork, invalidf("step %d of %s is an answer, so nothing is left to do after it: give a prompt, or an earlier --step", step, s.run.ID)
 	}
-	if s.hasNoCheckpoints() {
-		warning.Sendf(ctx, "no files of %s are stored, so the fork has its conversation, but none of the files that it made", s.run.ID)
-	} else if _, err := s.files(s.end(step)); err != nil {
+	if _, err := s.files(s.end(step)); err != nil && !s.hasNoCheckpoints() {
 		return fork, err
 	}
-	if fork.start, err = s.copyUpTo(s.end(step), in.Prompt); err != nil {
+	if fork.start, err = s.copyUpTo(s.end(step), message); err != nil {
 		return fork, err
 	}
 

@@ -52,6 +52,9 @@ func (l *Local) prepare(ctx context.Context, in client.RunRequest, given queue.C
 	if err := l.CheckChoices(ctx, source, given, p.Job.Choices()); err != nil {
 		return p, err
 	}
+	if p.Job.Deliver, err = l.ResolveTargets(ctx, in.Deliver...); err != nil {
+		return p, err
+	}
 	p.Job.Inputs, err = l.storeInputs(ctx, in.Files)
 	return p, err
 }
@@ -81,7 +84,7 @@ type keyedRun struct {
 
 func runRequestOf(job queue.Job) keyedRun {
 	job.Queue = SharedQueue(cmp.Or(job.Queue, queue.DefaultQueue))
-	keyed := keyedRun{RunRequest: client.RunRequest{Prompt: job.Prompt, Workspace: job.Workspace, Choices: job.Choices()}, ForkedFrom: job.ForkedFrom}
+	keyed := keyedRun{RunRequest: client.RunRequest{Prompt: job.Prompt, Workspace: job.Workspace, Deliver: job.Deliver, Choices: job.Choices()}, ForkedFrom: job.ForkedFrom}
 	if job.Inputs != nil {
 		keyed.Files = job.Inputs.SHA256
 	}

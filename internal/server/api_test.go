@@ -28,6 +28,7 @@ func TestEveryRouteDoesWhatTheDocumentSays(t *testing.T) {
 	s := newSite(t)
 	useRuns(s)
 	useFiles(s)
+	usePeople(s)
 	useCron(s)
 	useCards(s)
 	useBatches(s)
@@ -105,6 +106,18 @@ func useFiles(s *site) {
 	s.ok("POST "+at+"/fork", `{"prompt": "again", "queue": "later"}`)
 	testenv.NoError(s.t, lease.Finish(s.t.Context(), queue.Outcome{State: queue.Succeeded, Changes: queue.Changes{Bundle: bundle}}))
 	s.expect(s.ok("GET "+at+"/bundle", "").body == "commits", "the wrong bundle")
+}
+
+func usePeople(s *site) {
+	at := "/v1/runs/" + ask[queue.Run](s, "POST /v1/runs", `{"prompt": "go", "ask": true}`).ID
+	s.ok("POST "+at+"/send", `{"text": "Hurry."}`)
+	for _, answer := range [][3]string{{"approval", "approve", ""}, {"approval", "deny", `{"reason": "No."}`}, {"clarify", "answer", `{"text": "Blue."}`}} {
+		testenv.NoError(s.t, s.take().Ask(s.t.Context(), transcript.Question{ID: answer[1], Kind: transcript.QuestionKind(answer[0]), Text: "Well?"}))
+		s.expect(ask[client.Inbox](s, "GET /v1/inbox", "").Runs[0].Question.Text == "Well?", "no question")
+		s.ok("POST "+at+"/"+answer[1], answer[2])
+		s.refuses(409, "api has answered", "POST "+at+"/"+answer[1], answer[2])
+	}
+	s.ok("POST "+at+"/cancel", "")
 }
 
 func useCron(s *site) {

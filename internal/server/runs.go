@@ -28,6 +28,13 @@ func (s *Server) runRoutes() []route {
 		call("GET /v1/runs/{id}/wait", "Show a run once it has ended, or after 20 seconds", byID(s.waitForRun)),
 		call("POST /v1/runs/{id}/cancel", "End a run for good", byID(s.fleet.CancelRun)),
 		call("POST /v1/runs/{id}/retry", "Go on with a run that has ended", s.retryRun),
+		call("POST /v1/runs/{id}/send", "Steer a run, or follow it up", s.sendToRun),
+		call("POST /v1/runs/{id}/approve", "Let the command run that a run waits with", onID(s.fleet.ApproveRun)),
+		call("POST /v1/runs/{id}/deny", "Have a run go on without that command", onID(s.fleet.DenyRun)),
+		call("POST /v1/runs/{id}/answer", "Reply to a run's question", onID(s.fleet.AnswerRun)),
+		call("GET /v1/inbox", "List all that waits for a person", func(r *http.Request, _ struct{}) (client.Inbox, error) {
+			return s.fleet.Inbox(r.Context())
+		}),
 		call("POST /v1/runs/cancel", "End the open runs that match", func(r *http.Request, q client.RunQuery) (client.ChangedRuns, error) {
 			return s.fleet.CancelRuns(r.Context(), q)
 		}),
@@ -48,6 +55,13 @@ func (s *Server) submitRun(r *http.Request, in client.RunRequest) (queue.Run, er
 func (s *Server) retryRun(r *http.Request, in client.RetryRequest) (queue.Run, error) {
 	in.Foreground = inForeground(r)
 	return s.fleet.RetryRun(r.Context(), r.PathValue("id"), in)
+}
+
+func (s *Server) sendToRun(r *http.Request, in client.MessageRequest) (queue.Run, error) {
+	if err := takeKey(r, &in.Key); err != nil {
+		return queue.Run{}, err
+	}
+	return s.fleet.SendToRun(r.Context(), r.PathValue("id"), in)
 }
 
 func inForeground(r *http.Request) bool { return r.Header.Get(client.ForegroundHeader) == "true" }

@@ -51,6 +51,7 @@ func (w *Wiring) terminalConfig(s *Store) terminal.Config {
 		Approvals: terminal.Approvals{
 			Off:             set.Approvals.Mode == "off",
 			AllowUnattended: set.Approvals.Unattended == "allow",
+			Ask:             set.Approvals.Ask,
 			Deny:            set.Approvals.Deny,
 			Allow:           set.Allowlist,
 		},

@@ -1,6 +1,7 @@
 package wiring
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,6 +52,9 @@ func (w *Wiring) WorkerConfig(s *Store, serves queue.ConsumerConfig) (none worke
 		GoalJudge:      worker.ModelName(set.Auxiliary.GoalJudge),
 		JobSecrets:     map[string]worker.Secret{},
 
+		AskByDefault:       set.Approvals.Unattended == "ask",
+		KeepSandbox:        set.Approvals.KeepSandbox,
+		DashboardURL:       cmp.Or(set.Server.PublicURL, "http://"+set.Server.Listen),
 		MaxCheckpointBytes: int64(set.Checkpoints.MaxMB) << 20,
 	}
 	for name, secret := range set.JobSecrets {

@@ -12,7 +12,7 @@
 --   resume:QUEUE     zset    runs that are claimed before those, by earliest start
 --   resume:QUEUE@HOST
 --                    zset    those of them that are offered to one host first: see hosts.lua
---   held:SET         zset    parked runs, by time of creation: see budget.lua, features.lua and trouble.lua
+--   held:SET         zset    parked runs, by time of creation: see budget.lua, features.lua, trouble.lua and mail.lua
 --   leases           zset    running runs, by deadline
 --   private          set     open runs on a private queue
 --   holders          hash    workspace -> the run whose turn it is
@@ -70,6 +70,7 @@
 --   archive          the blob that holds the start of its journal
 --   archived         how many entries that is
 --   from_start       whether the last retry starts over
+-- mail.lua has those for messages and questions.
 
 local P = 'drover:'
 local PRIVATE = 'private.'
@@ -140,7 +141,7 @@ end
 local function unpark(run)
   redis.call('ZREM', P .. 'held:' .. run.held, run.id)
   redis.call('ZREM', P .. 'patience', run.id)
-  redis.call('HDEL', P .. 'run:' .. run.id, 'held', 'waiting', 'waiting_since')
+  redis.call('HDEL', P .. 'run:' .. run.id, 'held', 'waiting', 'waiting_since', 'question')
   run.held = false
 end
 
@@ -260,18 +261,30 @@ local function finish(run, state, outcome)
   set(run.id, 'outcome', outcome, 'finished', now, 'waiting', '')
   set_state(run, state)
   publish(P .. 'ended', run.id)
-  if run.settle then
+  local mail = run.settle and get(run.id, 'following', 'ended') or {}
+  if run.settle and not mail.following then
     redis.call('XADD', P .. 'finished', '*', 'run', run.id)
-  else
+  elseif not mail.ended then
     redis.call('ZADD', P .. 'expiry', now, run.id)
   end
+end
+
+-- reopen makes a run that has ended a queued one that is in no queue yet, with its limits renewed.
+local function reopen(run, reason)
+  redis.call('ZREM', P .. 'expiry', run.id)
+  -- A run that was still stopping keeps its workspace.
+  redis.call('ZREM', P .. 'stopping', run.id)
+  redis.call('HDEL', P .. 'run:' .. run.id, 'outcome', 'finished', 'spent', 'strikes', 'deaths')
+  -- Clearing the worker keeps the one that had a cancelled run fenced out.
+  set(run.id, 'reason', reason, 'worker', '')
+  set_state(run, 'queued')
 end
 
 -- delete_run removes everything that is stored about a run that has ended.
 local function delete_run(id)
   stop_waiting_for(id)
   local run = get(id, 'state', 'source', 'key', 'profile')
-  redis.call('DEL', P .. 'run:' .. id, P .. 'journal:' .. id, P .. 'notes:' .. id)
+  redis.call('DEL', P .. 'run:' .. id, P .. 'journal:' .. id, P .. 'notes:' .. id, P .. 'mail:' .. id, P .. 'mail:ids:' .. id)
   release_blobs('run:' .. id)
   release_blobs('journal:' .. id)
   if run.profile then redis.call('ZREM', P .. 'runs:profile:' .. run.profile, id) end

@@ -3,16 +3,12 @@
 local id, finished, from_start, queue, job, requires, ending = unpack(ARGV)
 local run = load(id)
 if get(id, 'finished').finished == finished then
-  redis.call('ZREM', P .. 'expiry', id)
-  -- A run that was still stopping keeps its workspace.
-  redis.call('ZREM', P .. 'stopping', id)
-  redis.call('HDEL', P .. 'run:' .. id, 'outcome', 'finished', 'spent', 'strikes', 'deaths')
+  reopen(run, 'retry')
+  redis.call('HDEL', P .. 'run:' .. id, 'following', 'unread', 'ended')
   redis.call('HINCRBY', P .. 'run:' .. id, 'retries', 1)
   if ending ~= '' then redis.call('RPUSH', P .. 'journal:' .. id, ending) end
-  -- Clearing the worker keeps the one that had a cancelled run fenced out.
-  set(id, 'reason', 'retry', 'from_start', from_start, 'worker', '', 'job', job)
+  set(id, 'from_start', from_start, 'job', job)
   if requires ~= '' then set(id, 'requires', requires) end
-  set_state(run, 'queued')
   move(run, queue)
   enqueue_resume(run, int(clock()))
 end

@@ -2,6 +2,7 @@
 local group, entry, id = unpack(ARGV)
 redis.call('XACK', P .. 'finished', group, entry)
 redis.call('XDEL', P .. 'finished', entry)
+redis.call('HDEL', P .. 'run:' .. id, 'ended')
 local finished = get(id, 'finished').finished
 if not finished then return 'ok' end
 redis.call('ZADD', P .. 'expiry', finished, id)

@@ -49,7 +49,8 @@ func (s *Store) settleEnded(ctx context.Context, job Job) error {
 		if errors.Is(err, queue.ErrNotFound) {
 			run, err = lostRun(entry.RunID, entry.Endings, cmp.Or(entry.Error, "the run is no longer in the store")), nil
 		}
-		if err == nil && run.State.Final() {
+		run = run.ToSettle()
+		if err == nil && run.State.Final() && !run.InFollowUp {
 			err = s.recordEnding(ctx, job, entry.Slot, run)
 		}
 		if err != nil {

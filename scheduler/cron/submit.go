@@ -31,7 +31,7 @@ func (j Job) runJob(slot, preface string) queue.Job {
 		Key: keyPrefix(j.ID) + slot, Source: queue.SourceCron, SourceID: j.ID, Settle: true,
 		DenyToolsets: DeniedToolsets(), Script: j.Script.stage(j.Timeout), NoAgent: j.NoAgent,
 	}.With(j.Choices().Or(queue.Choices{Queue: Queue}))
-	run.SpendsFrom = j.SpendsFrom
+	run.SpendsFrom, run.AskTargets = j.SpendsFrom, j.Deliver
 	if j.Overlap != OverlapAllow {
 		run.Workspace = j.workspace()
 	}
@@ -139,12 +139,17 @@ func (s *Store) retry(ctx context.Context, job Job, entry storedEntry, try int) 
 	case err != nil || run.Retries >= try:
 		return err
 	}
-	_, err = s.runs.Retry(ctx, run.ID, queue.RetryOptions{})
+	if !run.InFollowUp {
+		run, err = s.runs.Retry(ctx, run.ID, queue.RetryOptions{})
+	}
 	switch {
+	case run.InFollowUp:
+		// A person has taken the run in hand, so its failure stands.
+		return s.recordEnding(ctx, job, entry.Slot, lostRun(entry.RunID, try, entry.Error))
 	case errors.Is(err, queue.ErrNotEnded):
 		return nil // another scheduler has retried it
 	case errors.Is(err, queue.ErrInvalidJob):
-		return s.recordEnding(ctx, job, entry.Slot, lostRun(run.ID, try, err.Error()))
+		return s.recordEnding(ctx, job, entry.Slot, lostRun(entry.RunID, try, err.Error()))
 	}
 	return err
 }

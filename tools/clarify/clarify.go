@@ -1,5 +1,5 @@
-// Package clarify lets an agent ask the person who attends its run. Where there
-// is none, a call fails at once.
+// Package clarify lets an agent ask the person who attends its run, or who answers later.
+// Where there is none, a call fails at once.
 package clarify
 
 import (
@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/tools"
+	"github.com/drover-fleet/drover/transcript"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 func Toolset() tools.Toolset {
 	return tools.Toolset{
 		Name:        "clarify",
-		Description: "Ask the person in a chat",
+		Description: "Ask the person in a chat, or in a job with --ask",
 		Tools: []tools.Tool{tools.New(tools.Spec{
 			Name:        "clarify",
 			Description: "Ask the user, when the choice is theirs to make. They may answer in their own words. Never ask for a secret.",
@@ -55,7 +56,7 @@ type result struct {
 }
 
 func clarify(ctx context.Context, call *tools.Call, args arguments) (r result, err error) {
-	if call.Person == nil {
+	if call.Person == nil && call.Ask == nil {
 		return r, errors.New("no one is here to answer: decide for yourself, and say in your result what you assumed")
 	}
 	questions := args.Questions
@@ -65,8 +66,14 @@ func clarify(ctx context.Context, call *tools.Call, args arguments) (r result, e
 	if err := check(questions); err != nil {
 		return r, err
 	}
-	for _, q := range questions {
-		answer, err := q.ask(ctx, call.Person)
+	for i, q := range questions {
+		answer, err := q.ask(func(text string) (string, error) {
+			if call.Person != nil {
+				return call.Person.Ask(ctx, text, q.Choices)
+			}
+			answer, err := call.Ask(call, transcript.Question{ID: strconv.Itoa(i), Kind: transcript.Clarification, Text: text, Choices: q.Choices})
+			return q.choiceOr(answer.Text), err
+		})
 		if err != nil {
 			return r, err
 		}
@@ -93,11 +100,19 @@ func check(questions []question) error {
 	return nil
 }
 
-func (q question) ask(ctx context.Context, person tools.Person) (any, error) {
-	if !q.MultiSelect || len(q.Choices) == 0 {
-		return person.Ask(ctx, q.Question, q.Choices)
+// choiceOr returns the choice that an answer gives the number of, or else the answer.
+func (q question) choiceOr(answer string) string {
+	if n, _ := strconv.Atoi(answer); n >= 1 && n <= len(q.Choices) && !slices.Contains(q.Choices, answer) {
+		return q.Choices[n-1]
 	}
-	answer, err := person.Ask(ctx, q.Question+" (for several, give their numbers with commas)", q.Choices)
+	return answer
+}
+
+func (q question) ask(put func(text string) (string, error)) (any, error) {
+	if !q.MultiSelect || len(q.Choices) == 0 {
+		return put(q.Question)
+	}
+	answer, err := put(q.Question + " (for several, give their numbers with commas)")
 	picked := []string{}
 	for word := range strings.FieldsSeq(strings.ReplaceAll(answer, ",", " ")) {
 		n, _ := strconv.Atoi(word)

@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -13,10 +14,11 @@ import (
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/tools"
 	"github.com/drover-fleet/drover/tools/terminal/internal/classify"
+	"github.com/drover-fleet/drover/transcript"
 )
 
 // Approvals says which commands run. No setting allows one of those that are
-// never allowed, such as a reboot. An isolated sandbox is subject only to Deny.
+// never allowed, such as a reboot. An isolated sandbox is subject only to Deny and Ask.
 type Approvals struct {
 	// Off lets dangerous commands run without approval.
 	Off bool
@@ -25,18 +27,20 @@ type Approvals struct {
 	// Deny blocks a command if a glob matches all of it or any simple command
 	// in it. Letter case does not matter.
 	Deny []string
+	// Ask has globs, matched like those of Deny, for commands that run only if a person approves.
+	Ask []string
 	// Allow has globs for simple commands that need no approval.
 	Allow []string
 }
 
 type policy struct {
 	Approvals
-	deny, allow     []*regexp.Regexp
-	hasSudoPassword bool
+	deny, ask, allow []*regexp.Regexp
+	hasSudoPassword  bool
 }
 
 func newPolicy(approvals Approvals, hasSudoPassword bool) policy {
-	return policy{approvals, compileGlobs(approvals.Deny, "(?i)"), compileGlobs(approvals.Allow, ""), hasSudoPassword}
+	return policy{approvals, compileGlobs(approvals.Deny, "(?i)"), compileGlobs(approvals.Ask, "(?i)"), compileGlobs(approvals.Allow, ""), hasSudoPassword}
 }
 
 // compileGlobs takes a malformed glob for plain text.
@@ -59,6 +63,8 @@ type ruling struct {
 	block string
 	// danger is why it needs approval.
 	danger string
+	// needsPerson says that no setting stands in for that approval.
+	needsPerson bool
 }
 
 func (p policy) rule(command string, verdict classify.Verdict) ruling {
@@ -80,33 +86,51 @@ func (p policy) rule(command string, verdict classify.Verdict) ruling {
 			return ruling{block: fmt.Sprintf("Blocked by %q in approvals.deny. Do not try another way to do the same.", p.Deny[i])}
 		}
 	}
-	return ruling{danger: strings.Join(dangers, ", and ")}
+	asks := slices.IndexFunc(p.ask, func(re *regexp.Regexp) bool { return slices.ContainsFunc(texts, re.MatchString) })
+	if asks >= 0 {
+		dangers = append(dangers, fmt.Sprintf("matches %q in approvals.ask", p.Ask[asks]))
+	}
+	return ruling{danger: strings.Join(dangers, ", and "), needsPerson: asks >= 0}
 }
 
 // approve returns a note on how a dangerous command came to run, or a refusal.
-func (p policy) approve(ctx context.Context, person tools.Person, command string, r ruling) (note string, err error) {
-	switch {
+func (e *execution) approve(ctx context.Context, r ruling) (note string, err error) {
+	var answer transcript.Answer
+	switch call := e.call; {
 	case r.danger == "":
 		return "", nil
-	case person == nil && p.AllowUnattended:
+	case call.Person != nil:
+		answer.Approved, err = call.Person.Approve(ctx, e.Command, r.danger)
+	case call.Ask != nil:
+		reason := r.danger
+		if e.Workdir != "" {
+			reason += ", and runs in " + e.Workdir
+		}
+		answer, err = call.Ask(call, transcript.Question{Kind: transcript.Approval, Text: e.Command, Reason: reason})
+	case r.needsPerson:
+		return "", blocked("Blocked: this command %s, and no one can be asked. Do not try another way to do the same: report that the job needs --ask.", r.danger)
+	case e.policy.AllowUnattended:
 		return fmt.Sprintf("It %s, which approvals.unattended allows.", r.danger), nil
-	case person == nil:
+	default:
 		return "", blocked("Blocked: this command %s, and no one is here to approve it. Find a safer way, "+
 			"or report that it needs approvals.unattended: allow, or an entry in command_allowlist.", r.danger)
 	}
-	approved, err := person.Approve(ctx, command, r.danger)
-	if err != nil {
+	switch {
+	case errors.Is(err, tools.ErrCannotWait):
+		return "", blocked("Blocked: this command %s, so it needs approval, and %v.", r.danger, err)
+	case err != nil:
 		return "", fmt.Errorf("the command was not run, as its approval failed: %w", err)
+	case answer.Approved:
+		return fmt.Sprintf("It %s, which the user approved.", r.danger), nil
+	case answer.Text != "":
+		return "", blocked("The user refused this command, which %s. Do not try another way to do the same. They say: %s", r.danger, answer.Text)
 	}
-	if !approved {
-		return "", blocked("The user refused this command, which %s. Do not try another way to do the same.", r.danger)
-	}
-	return fmt.Sprintf("It %s, which the user approved.", r.danger), nil
+	return "", blocked("The user refused this command, which %s. Do not try another way to do the same.", r.danger)
 }
 
 func (e *execution) rule(ctx context.Context) (ruling, error) {
 	info, dir := e.session.Info(), e.shell.Dir()
-	if info.Isolated && len(e.policy.deny) == 0 {
+	if info.Isolated && len(e.policy.deny)+len(e.policy.ask) == 0 {
 		return ruling{}, nil
 	}
 	if dir == "" && e.call.Run.Attempt <= 1 {

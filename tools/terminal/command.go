@@ -120,7 +120,7 @@ func (e *execution) admit(ctx context.Context) (err error) {
 	if err := e.chooseMode(ctx, ruling); err != nil {
 		return err
 	}
-	e.result.Approval, err = e.policy.approve(ctx, e.call.Person, e.Command, ruling)
+	e.result.Approval, err = e.approve(ctx, ruling)
 	return err
 }
 

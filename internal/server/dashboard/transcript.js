@@ -90,6 +90,10 @@ export class Transcript {
         return aside("The earlier steps were summarised, to fit the model's context", e.text);
       case "sandbox_lost":
         return !e.notice && marker("warn", e.restored ? e.text : "The sandbox is gone. The next call gets a new one.");
+      case "asked":
+        return marker("warn", `It asks a person: ${e.question.text}`);
+      case "answered":
+        return marker("warn", `${e.answer.by} ${e.answer.approved ? "approved it" : `replied: ${e.answer.text ?? "no"}`}`);
       case "fork":
         return marker("warn", `Forked from ${e.text}`);
       case "reset":

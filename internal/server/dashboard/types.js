@@ -17,7 +17,7 @@
  * @typedef {{seq: number, at: string, kind: string, agent?: string, text?: string, stage?: string, tools?: string[],
  *   call_id?: string, failed?: boolean, interrupted?: boolean, notice?: boolean, restored?: boolean,
  *   reply?: {message: {text?: string, reasoning?: string, calls?: ToolCall[]}, usage?: {model?: string}},
- *   follow_up?: string, warning?: string,
+ *   follow_up?: string, warning?: string, question?: {text: string}, answer?: {by: string, approved?: boolean, text?: string},
  *   attempt?: {number: number, worker: string, reason?: string, model?: string, scripted?: boolean}}} RunEvent
  *
  * @typedef {Choices & {id: string, name: string, prompt: string, schedule: string, timezone: string, state: string,
