@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"go.uber.org/zap"
@@ -42,7 +43,9 @@ func (a *attempt) withClarify(ctx context.Context, set *tools.Set) *tools.Set {
 
 // askLater returns the answer that the journal has. If it has none, the agent stops, and the run is parked.
 func (a *attempt) askLater(call *tools.Call, q transcript.Question) (transcript.Answer, error) {
-	q.ID = "q_" + digest(fmt.Sprintf("%q", []string{a.lease.Run.ID, call.Agent, fmt.Sprint(call.Conversation), call.ID, string(q.Kind), q.ID, q.Text}))
+	// A call's id can come again after a compaction, so the number of its reply counts too.
+	reply := strconv.Itoa(a.journal.lastReply(call.Agent))
+	q.ID = "q_" + digest(fmt.Sprintf("%q", []string{a.lease.Run.ID, call.Agent, reply, call.ID, string(q.Kind), q.ID, q.Text}))
 	if answer, given := a.history.answers[q.ID]; given {
 		return answer, nil
 	}

@@ -75,7 +75,7 @@ func (w *Worker) runAttempt(lease *queue.Lease) {
 	a := &attempt{
 		worker:  w,
 		lease:   lease,
-		journal: &journal{lease: lease, writing: w.writing, added: map[transcript.Kind]int{}},
+		journal: &journal{lease: lease, writing: w.writing, added: map[transcript.Kind]int{}, replies: map[string]int{}},
 		log:     w.log.With(zap.String("run", lease.Run.ID)),
 		// The profile is added once it has been read.
 		job: w.cfg.complete(lease.Run.Job, profile.Profile{}),

@@ -24,6 +24,8 @@ type journal struct {
 	mu      sync.Mutex
 	pending queue.Batch
 	files   fileLog
+	// replies counts each agent's, over the whole journal.
+	replies map[string]int
 	// used is what this attempt's events add to the run's usage.
 	used queue.Usage
 	// added counts this attempt's events, by kind.
@@ -44,10 +46,24 @@ func (j *journal) read() ([]transcript.Event, error) {
 	}
 	for _, e := range events {
 		j.childNames.apply(e)
-		j.warnings.apply(e)
-		j.files.apply(e)
+		j.apply(e)
 	}
 	return events, nil
+}
+
+func (j *journal) apply(e transcript.Event) {
+	j.warnings.apply(e)
+	j.files.apply(e)
+	if e.Kind == transcript.KindReply {
+		j.replies[e.Agent]++
+	}
+}
+
+// lastReply returns the number of an agent's latest reply.
+func (j *journal) lastReply(agent string) int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.replies[agent]
 }
 
 // Add buffers an event. Any error comes from the next Flush.
@@ -64,8 +80,7 @@ func (j *journal) Add(e transcript.Event) {
 		j.err = err
 		return
 	}
-	j.warnings.apply(e)
-	j.files.apply(e)
+	j.apply(e)
 	j.added[e.Kind]++
 	j.pending.Keep = append(j.pending.Keep, e.KeptBlobs()...)
 	if j.attendant != nil {

@@ -124,7 +124,6 @@ func (h *history) applyObjection(cause queue.Cause) {
 
 // forgetEnding is for an agent that goes on, whose next ending must be examined and committed anew.
 func (h *history) forgetEnding() {
-	h.repo.Commit, h.repo.Pushed = nil, false
 	h.rounds = rounds{objections: h.rounds.objections}
 	h.repo.forgetEnding()
 	h.reminders = 0
