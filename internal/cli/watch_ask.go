@@ -107,11 +107,12 @@ func (q *questioner) read(ctx context.Context, prompt string) (string, error) {
 		case <-typedAhead:
 			typedAhead = nil
 		case line, open := <-lines:
-			if !open {
+			switch {
+			case !open:
 				return "", fmt.Errorf("the input has ended, so %s goes on waiting: 'drover inbox' says how to answer it", q.run)
-			} else if typedAhead != nil {
+			case typedAhead != nil:
 				continue
-			} else if line != "" {
+			case line != "":
 				return line, nil
 			}
 		}

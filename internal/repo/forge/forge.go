@@ -20,7 +20,11 @@ import (
 )
 
 // The kinds of forge. Forgejo has Gitea's API.
-const GitHub, GitLab, Gitea = "github", "gitlab", "gitea"
+const (
+	GitHub = "github"
+	GitLab = "gitlab"
+	Gitea  = "gitea"
+)
 
 const maxResponseBytes = 32 << 20
 
