@@ -177,7 +177,7 @@ func TestAQuestionReachesTheTargetsOfARunACronJobAndACard(t *testing.T) {
 		asked := sent(1)
 		id := asked.RunID
 		question := f.awaitQuestion(id)
-		wantIn(t, asked.Type+asked.Text, "run.question", "Which colour?\n\n- red", "drover runs answer "+id+" --question "+question.ID, "https://drover.example.com/#/runs/"+id)
+		wantIn(t, asked.Type+asked.Text, "run.question", "Which colour?\n\n1. red", "drover runs answer "+id+" --question "+question.ID, "https://drover.example.com/#/runs/"+id)
 		if inbox := ask[client.Inbox](f.home, "inbox"); len(inbox.Runs) != 1 || inbox.Runs[0].ID != id || len(inbox.Cards) != 1 || inbox.Cards[0].ID != blocked.ID {
 			t.Errorf("the inbox is %+v", inbox)
 		}
@@ -194,7 +194,7 @@ func TestRunAsksAtItsTerminalAndDeliversWithoutAFleet(t *testing.T) {
 	hook := delivertest.StartWeb(t, nil)
 	h := newHome(t, commandsInTurn).with(needsYes, "DROVER_TARGETS_HOOK_URL="+hook.URL)
 	s := onScreen(t, h.command("run", "--ask", "--deliver", "hook", "echo deploy 1 >> log\necho deploy 2 >> log\necho deploy 3 >> log"))
-	s.await("Run it?").send("y").await("approved it").await("Run it?").send("too soon").await("denied it: too soon").await("Run it?")
+	s.await("Run it?").send("y").await("approved it").await("Run it?").send("yes, but").await("Run it?").send("No, too soon").await("denied it: too soon").await("Run it?")
 	h.ok("runs", "approve", ask[client.Inbox](h, "inbox").Runs[0].ID)
 	s.wait().expect(0, "")
 	wantEqual(t, "the log", h.read("log"), "deploy 1\ndeploy 3\n")

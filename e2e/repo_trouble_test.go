@@ -23,6 +23,7 @@ func (f *fleet) withholdReply(forge *giteatest.Server, repo *giteatest.Repo, end
 	target := testenv.Must(url.Parse(forge.URL))(f.t)
 	target.Path = ""
 	var once sync.Once
+	testEnded := f.t.Context().Done()
 	happened, proxy := make(chan struct{}), httputil.NewSingleHostReverseProxy(target)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		withhold := false
@@ -37,7 +38,7 @@ func (f *fleet) withholdReply(forge *giteatest.Server, repo *giteatest.Repo, end
 		close(happened)
 		select {
 		case <-r.Context().Done():
-		case <-f.t.Context().Done():
+		case <-testEnded:
 		}
 	}))
 	f.t.Cleanup(front.Close)

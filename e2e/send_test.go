@@ -20,7 +20,7 @@ import (
 	"github.com/drover-fleet/drover/scheduler/cron"
 )
 
-// obeys runs the last line of the latest message that starts with $, and then answers with the result. A card is completed with it, once.
+// obeys runs the last line of the latest message that starts with $, and then answers with the results. It tries to complete a card each time.
 func obeys(_ context.Context, req modeltest.Request) modeltest.Response {
 	for _, m := range slices.Backward(req.Messages) {
 		if m.Role != model.RoleUser {
@@ -31,10 +31,11 @@ func obeys(_ context.Context, req modeltest.Request) modeltest.Response {
 			return shell(command)
 		}
 	}
-	if titleOf(req) != "" && req.Step == 2 {
-		return modeltest.Call("kanban_complete", map[string]string{"summary": req.Last().Text})
+	results := req.Results()
+	if titleOf(req) != "" && !strings.Contains(results[len(results)-1], "answer in text") {
+		return modeltest.Call("kanban_complete", map[string]string{"summary": results[len(results)-1]})
 	}
-	return modeltest.Say(req.Last().Text)
+	return modeltest.Say(strings.Join(results, "\n"))
 }
 
 func TestAMessageReachesARunAtItsNextStep(t *testing.T) {
@@ -43,6 +44,8 @@ func TestAMessageReachesARunAtItsNextStep(t *testing.T) {
 	id := f.detach(fmt.Sprintf("$ until [ -e %s ]; do sleep 0.1; done", f.path("go")))
 	f.ok("runs", "send", id, "Early", "--key", "k")
 	f.ok("runs", "send", id, "Early", "--key", "k")
+	f.run("runs", "send", id, "Other", "--key", "k").refused("another text")
+	wantIn(t, f.ok("runs", "show", id), "not been read")
 	f.worker()
 	f.awaitCalls(id, 1)
 	f.ok("runs", "send", id, "$ echo steered")
@@ -91,6 +94,7 @@ func TestAFollowUpToACancelledRunDropsItsOpenCalls(t *testing.T) {
 	f.ok("runs", "cancel", id)
 	f.ok("runs", "send", id, "Leave that.")
 	expectEnding(t, f.ended(id), "", "Stopped.")
+	wantIn(t, f.model.Last().Results()[0], "The turn ended during this call")
 	wantIn(t, f.model.Last().Results()[1], "Not run")
 }
 

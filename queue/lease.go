@@ -96,7 +96,7 @@ func (c *Consumer) newLease(r record.Hash) (*Lease, error) {
 		token:         r["token"],
 		usage:         run.Usage,
 	}
-	l.hasMail.Store(r["mail"] != "")
+	l.hasMail.Store(run.HasMail)
 	if run.Attempts > 1 || r["copied"] != "" {
 		l.length = -1
 	}

@@ -79,6 +79,8 @@ func (s *Store) Send(ctx context.Context, id string, m Message) (Run, error) {
 	switch verdict, err := s.call(ctx, personScript, "send", id, cmp.Or(m.Key, randid.Hex(16)), encoded, maxUnread).Text(); {
 	case err != nil:
 		return run, fmt.Errorf("send to %s: %w", id, err)
+	case verdict == "taken":
+		return run, invalidMessage("its key was used for another text to %s: a new message needs a new key", id)
 	case verdict == "full":
 		return run, invalidMessage("%s has %d messages that it has not read yet: wait until it has", id, maxUnread)
 	}

@@ -26,6 +26,8 @@ type Run struct {
 	WaitingSince *time.Time `json:"waiting_since,omitempty"`
 	// Question is set while the run is queued for a person's answer.
 	Question *transcript.Question `json:"question,omitempty"`
+	// HasMail says that a message waits, which its agent has not been given yet.
+	HasMail bool `json:"has_mail,omitempty"`
 	// Requires names the features that a worker must have to take the run.
 	Requires []string `json:"requires,omitempty"`
 
@@ -199,6 +201,7 @@ func runOf(r record.Hash) (Run, error) {
 		Takeovers:    r.Int("takeovers"),
 		Retries:      r.Int("retries"),
 		FollowUps:    r.Int("follow_ups"),
+		HasMail:      r["mail"] != "",
 		InFollowUp:   r["following"] != "",
 		ended:        r["ended"],
 		Worker:       r["worker"],

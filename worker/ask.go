@@ -21,7 +21,7 @@ const (
 	leastIdle = time.Second
 )
 
-var errAwaitsAnswer = errors.New("it waits for a person's answer")
+var errAwaitsAnswer = errors.New("it needs a person's answer first")
 
 // mayAsk reports whether someone will answer the job's questions later.
 func (a *attempt) mayAsk() bool {

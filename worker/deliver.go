@@ -15,8 +15,8 @@ import (
 func (a *attempt) deliverQuestion(q transcript.Question) error {
 	id := a.lease.Run.ID
 	subject, text := "Question: ", q.Text+"\n"
-	for _, choice := range q.Choices {
-		text += "\n- " + choice
+	for i, choice := range q.Choices {
+		text += fmt.Sprintf("\n%d. %s", i+1, choice)
 	}
 	text = strings.TrimSpace(text) + "\n\nTo answer: " + queue.HowToAnswer(id, q)
 	if q.Kind == transcript.Approval {

@@ -30,11 +30,11 @@ func (s *sandbox) connect(ctx context.Context, filled func()) error {
 	if err == nil && workspace != nil && workspace.InUse {
 		a.worker.endLeftovers(ctx, a.lease.Host(), backend)
 	}
-	if err == nil {
-		s.session, err = backends.Open(ctx, backend, s.spec())
-	}
 	if err != nil {
 		return a.blameOpen(ctx, fmt.Errorf("open the %s sandbox: %w", a.job.Backend, err))
+	}
+	if s.session, err = a.openOn(ctx, backend); err != nil {
+		return err
 	}
 	if t := a.blameDisk(s.session); t != nil {
 		_ = s.session.Close(ctx) // If this fails, a sweep removes what is left.
@@ -67,6 +67,24 @@ func (s *sandbox) connect(ctx context.Context, filled func()) error {
 		return s.files.takeFirst(ctx, state)
 	}
 	return nil
+}
+
+// openOn tries a second time if the backend passes its check, since it may have come back only after the first try.
+func (a *attempt) openOn(ctx context.Context, backend backends.Backend) (*backends.Session, error) {
+	for try := 1; ; try++ {
+		session, err := backends.Open(ctx, backend, a.sandbox.spec())
+		if err == nil {
+			return session, nil
+		}
+		err = fmt.Errorf("open the %s sandbox: %w", a.job.Backend, err)
+		// A build can take long to fail, and a trial is tried again by its batch.
+		if try > 1 || a.job.Build != nil || a.job.Scenario != nil || ctx.Err() != nil {
+			return nil, a.blameOpen(ctx, err)
+		}
+		if t := a.blameBackend(ctx, a.job.Backend, err); t != nil {
+			return nil, t
+		}
+	}
 }
 
 // useFiles starts to keep the files of the session that has just been opened or attached to.

@@ -520,3 +520,29 @@ func TestChildrenWaitOutAnOutageAndRepeatNothing(t *testing.T) {
 		t.Errorf("got %+v, and the command wrote %q", run.Outcome, f.read("count"))
 	}
 }
+
+// returningBackend is back by the time that it is checked.
+type returningBackend struct {
+	failingBackend
+	opened atomic.Bool
+}
+
+func (b *returningBackend) Check(context.Context) error {
+	if b.opened.Load() {
+		b.open.Store(nil)
+	}
+	return nil
+}
+
+func (b *returningBackend) Open(ctx context.Context, spec backends.Spec) (backends.Sandbox, error) {
+	defer b.opened.Store(true)
+	return b.failingBackend.Open(ctx, spec)
+}
+
+func TestABackendThatComesBackJustAfterAFailedOpenFailsNoRun(t *testing.T) {
+	f := newFleet(t, modeltest.Steps(shell("true"), modeltest.Say("done")))
+	backend := &returningBackend{failingBackend: failingBackend{Backend: f.cfg.Backends["local"]}}
+	backend.open.Store(new(errors.New("no engine answers")))
+	f.cfg.Backends["local"] = backend
+	expectSuccess(t, f.run(queue.Job{}), "done")
+}

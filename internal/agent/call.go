@@ -43,7 +43,7 @@ func (a *Agent) GiveUp() {
 func (a *Agent) runCall(ctx context.Context, call model.ToolCall) error {
 	event := transcript.Event{Kind: transcript.KindResult, CallID: call.ID}
 	if reason := a.reasonNotToRun(call); reason != "" {
-		event.Text, event.Failed, event.Interrupted = tools.Failure(reason).Text, true, reason == interruptedByWorker
+		event.Text, event.Failed, event.Interrupted = tools.Failure(reason).Text, true, reason == interruptedByWorker || reason == interruptedByTurn
 		event.Warning = a.loopWarning(event)
 		a.Record(event)
 		return nil
@@ -102,6 +102,8 @@ func (a *Agent) reasonNotToRun(call model.ToolCall) string {
 	// A tool that this worker lacks counts as effectful.
 	tool, _ := a.cfg.Tools.Lookup(call.Name)
 	switch c := &a.state; {
+	case c.callStarted && tool.Kind == tools.Effectful && c.callsDropped:
+		return interruptedByTurn
 	case c.callStarted && tool.Kind == tools.Effectful:
 		return interruptedByWorker
 	case c.callsDropped:

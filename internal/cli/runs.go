@@ -79,6 +79,9 @@ func (a *app) cancelRun(ctx context.Context, s *session, run queue.Run) error {
 	if run.Attempts > 0 {
 		a.sweepIfAlone(ctx, s, "")
 	}
+	if run.HasMail {
+		a.warn("%s", describeMail(run))
+	}
 	return a.print(run, run.ID+" cancelled")
 }
 

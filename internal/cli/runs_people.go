@@ -36,8 +36,9 @@ func (a *app) runsSendCommand() *cobra.Command {
 // withText gives a command about a run a second argument. For -, that is read from standard input.
 func (a *app) withText(cmd *cobra.Command, text *string) *cobra.Command {
 	cmd.Use, cmd.Args = cmd.Use+" TEXT", takes(2, 2)
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
-		*text, err = a.readPrompt(cmd.Context(), args[1:])
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		read, err := a.readPrompt(cmd.Context(), args[1:])
+		*text = strings.TrimRight(read, "\n")
 		return err
 	}
 	return cmd
@@ -83,7 +84,7 @@ func (a *app) runsDenyCommand() *cobra.Command {
 
 func (a *app) runsAnswerCommand() *cobra.Command {
 	var in client.AnswerRequest
-	cmd := a.answering("answer", "Reply to a run's question", "Answered", &in.ApproveRequest, func(ctx context.Context, s *session, id string) (queue.Run, error) {
+	cmd := a.answering("answer", "Reply to a run's question", "Answered the question", &in.ApproveRequest, func(ctx context.Context, s *session, id string) (queue.Run, error) {
 		return s.AnswerRun(ctx, id, in)
 	})
 	return a.withText(cmd, &in.Text)
@@ -117,9 +118,23 @@ func (a *app) inboxCommand() *cobra.Command {
 	}
 }
 
+func describeMail(run queue.Run) string {
+	switch {
+	case !run.HasMail:
+		return ""
+	case run.State.Final():
+		return "a message to it has not been read, and arrives if the run is retried or followed up"
+	}
+	return "a message to it has not been read yet"
+}
+
 func describeAskingRun(run queue.Run) string {
 	heading := fmt.Sprintf("%s, asked %s: %s", run.ID, display.Ago(*run.WaitingSince), display.OneLine(run.Job.Prompt, 60))
-	return indented(heading, describeQuestion(*run.Question), "→ "+queue.HowToAnswer(run.ID, *run.Question))
+	next := queue.HowToAnswer(run.ID, *run.Question)
+	if run.Question.Kind == transcript.Approval {
+		next += ", or deny"
+	}
+	return indented(heading, describeQuestion(*run.Question), "→ "+next)
 }
 
 func describeWaitingCard(card kanban.Card) string {

@@ -37,6 +37,7 @@ func (a *app) showRun(ctx context.Context, s *session, run queue.Run) error {
 		{"State", string(run.State)},
 		{"Waiting", run.Waiting},
 		{"Question", question},
+		{"Messages", describeMail(run)},
 		{"Waiting since", display.Time(run.WaitingSince)},
 		{"Error", run.Error},
 		{"Fault", string(run.Fault)},

@@ -82,18 +82,20 @@ func (q *questioner) ask(ctx context.Context, question transcript.Question) erro
 		}
 		return err
 	}
-	switch text, err := q.read(ctx, "Run it? (y, n, or why not): "); {
-	case err != nil:
-		return err
-	case strings.EqualFold(text, "y"), strings.EqualFold(text, "yes"):
-		_, err = q.session.ApproveRun(ctx, q.run, in)
-		return err
-	default:
-		if strings.EqualFold(text, "n") || strings.EqualFold(text, "no") {
-			text = ""
+	for {
+		text, err := q.read(ctx, "Run it? (y, or n with a reason if you like): ")
+		if err != nil {
+			return err
 		}
-		_, err = q.session.DenyRun(ctx, q.run, client.DenyRequest{ApproveRequest: in, Reason: text})
-		return err
+		word, reason, _ := strings.Cut(text, " ")
+		switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
+		case (word == "y" || word == "yes") && reason == "":
+			_, err = q.session.ApproveRun(ctx, q.run, in)
+			return err
+		case word == "n" || word == "no":
+			_, err = q.session.DenyRun(ctx, q.run, client.DenyRequest{ApproveRequest: in, Reason: reason})
+			return err
+		}
 	}
 }
 

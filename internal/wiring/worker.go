@@ -54,11 +54,15 @@ func (w *Wiring) WorkerConfig(s *Store, serves queue.ConsumerConfig) (none worke
 
 		AskByDefault:       set.Approvals.Unattended == "ask",
 		KeepSandbox:        set.Approvals.KeepSandbox,
-		DashboardURL:       cmp.Or(set.Server.PublicURL, "http://"+set.Server.Listen),
+		DashboardURL:       set.Server.PublicURL,
 		MaxCheckpointBytes: int64(set.Checkpoints.MaxMB) << 20,
 	}
 	for name, secret := range set.JobSecrets {
 		cfg.JobSecrets[name] = worker.Secret(secret)
+	}
+	// A command that brings its own worker has no server.
+	if !serves.Private {
+		cfg.DashboardURL = cmp.Or(cfg.DashboardURL, "http://"+set.Server.Listen)
 	}
 	for _, fallback := range set.Fallbacks {
 		cfg.Fallbacks = append(cfg.Fallbacks, worker.Fallback(fallback))

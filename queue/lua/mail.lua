@@ -1,7 +1,7 @@
 -- Messages and answers from people.
 --
 --   mail:ID       list  the messages that the run's journal lacks, oldest first
---   mail:ids:ID   set   the ids of all that were ever accepted, so that a repeated send adds none
+--   mail:ids:ID   hash  the id of each that was ever accepted -> its checksum, so that a repeated send adds none
 --   held:person   zset  runs that wait for an answer
 --
 -- These are fields of a run's record:

@@ -1,13 +1,14 @@
 -- The steps by which a person and a run reach each other: see mail.lua.
 
--- send answers 'ok', 'missing' or 'full'.
+-- send answers 'ok', 'missing', 'full', or 'taken' if the id is another message's.
 function steps.send(id, message_id, message, limit)
   local run, mailbox = load(id), P .. 'mail:' .. id
   if not run.state then return 'missing' end
-  if redis.call('SISMEMBER', P .. 'mail:ids:' .. id, message_id) == 1 then return 'ok' end
+  local sum, known = redis.sha1hex(cjson.decode(message).text), redis.call('HGET', P .. 'mail:ids:' .. id, message_id)
+  if known then return known == sum and 'ok' or 'taken' end
   if redis.call('LLEN', mailbox) >= tonumber(limit) then return 'full' end
   redis.call('RPUSH', mailbox, message)
-  redis.call('SADD', P .. 'mail:ids:' .. id, message_id)
+  redis.call('HSET', P .. 'mail:ids:' .. id, message_id, sum)
   set(id, 'mail', '1')
   require_mail(run)
   if not is_open(run) then follow_up(run, is_private(run.queue) and 'default' or run.queue) end

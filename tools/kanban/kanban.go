@@ -145,6 +145,9 @@ func (c *caller) cardInCharge(ctx context.Context, id string) (kanban.Card, erro
 // held returns the run's own card, unless the run has lost it. Then the run ends.
 func (c *caller) held(ctx context.Context) (kanban.Card, error) {
 	card, err := c.cards.Get(ctx, c.own)
+	if err == nil && c.run.InFollowUp {
+		return card, fmt.Errorf("your work on %s has ended, and this follow-up does not change the board: answer in text", card.ID)
+	}
 	if err == nil && !card.HeldBy(c.run) {
 		err = tools.Abort(fmt.Errorf("this run no longer holds %s, which is %s", card.ID, card.Status))
 	}

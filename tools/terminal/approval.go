@@ -118,6 +118,8 @@ func (e *execution) approve(ctx context.Context, r ruling) (note string, err err
 	switch {
 	case errors.Is(err, tools.ErrCannotWait):
 		return "", blocked("Blocked: this command %s, so it needs approval, and %v.", r.danger, err)
+	case err != nil && e.call.Ask != nil:
+		return "", err
 	case err != nil:
 		return "", fmt.Errorf("the command was not run, as its approval failed: %w", err)
 	case answer.Approved:
