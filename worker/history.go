@@ -47,6 +47,7 @@ func (h *history) apply(e transcript.Event) {
 	switch e.Kind {
 	case transcript.KindAttempt:
 		h.attempt = e.Attempt.Number
+		h.repo.applyAttempt()
 		h.postponed++
 		if e.Attempt.Reason != string(queue.ReasonPostponed) {
 			h.postponed = 0

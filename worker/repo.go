@@ -27,6 +27,8 @@ type repoLog struct {
 	// Commit ends the run's work. Offered is the last that was meant to be pushed, also before a retry.
 	Commit  *repo.Commit `json:"commit,omitempty"`
 	Offered *repo.Commit `json:"offered,omitempty"`
+	// OfFailure says that Commit was made as the run was about to fail.
+	OfFailure bool `json:"of_failure,omitempty"`
 	// Pushed says that the forge has Commit.
 	Pushed bool `json:"pushed,omitempty"`
 	// PullRequest outlasts retries and restarts, so that a run opens one at most.
@@ -43,14 +45,24 @@ func (l *repoLog) apply(e transcript.Event) {
 }
 
 // forgetEnding is for an agent that goes on.
-func (l *repoLog) forgetEnding() { l.Checked, l.Commit, l.Pushed = nil, nil, false }
+func (l *repoLog) forgetEnding() { l.Checked, l.Commit, l.OfFailure, l.Pushed = nil, nil, false, false }
+
+// applyAttempt drops the commit of a failure that was never stored. The run goes on, and may yet change its files and succeed.
+func (l *repoLog) applyAttempt() {
+	if l.OfFailure {
+		l.Commit, l.OfFailure = nil, false
+	}
+}
 
 // recordRepo journals news, with a text for people and the blobs that the run now keeps.
 func (a *attempt) recordRepo(news repoLog, text string, blobs ...string) error {
-	encoded, _ := json.Marshal(news) // It has only plain values.
-	blobs = slices.DeleteFunc(blobs, func(name string) bool { return name == "" })
-	a.record(transcript.Event{Kind: transcript.KindRepo, Text: text, Repo: encoded, Blobs: blobs})
+	a.record(repoEvent(news, text, blobs...))
 	return a.journal.Flush()
+}
+
+func repoEvent(news repoLog, text string, blobs ...string) transcript.Event {
+	encoded, _ := json.Marshal(news) // It has only plain values.
+	return transcript.Event{Kind: transcript.KindRepo, Text: text, Repo: encoded, Blobs: slices.DeleteFunc(blobs, func(name string) bool { return name == "" })}
 }
 
 // openRepo finds the mirror of the job's repository, if it has one. It calls no forge.

@@ -139,7 +139,9 @@ func (a *attempt) addChanges(outcome *queue.Outcome) {
 	if log.Start == nil || log.URL != a.job.Repo || a.resolved.mirror == nil || a.history.outcome != nil {
 		return
 	}
-	if !a.triedCommit && a.job.RepoRole == "" {
+	if !a.triedCommit && a.job.RepoRole == "" && log.Commit == nil {
+		// This goes out with the commit, or before it.
+		a.record(repoEvent(repoLog{OfFailure: true}, ""))
 		if err := a.commit(a.ctx, false); err != nil {
 			a.journal.warn("its work was not committed: " + a.worker.redactor.String(err.Error()))
 		}
