@@ -29,6 +29,7 @@ func everyChoice(t *testing.T, folder string) queue.Choices {
 			CheckCommand: "make test", CheckRounds: new(0), CheckTimeout: queue.Duration(time.Minute),
 			Repo: "https://git.example.com/team/app", Ref: "v1", Branch: "fix", Push: true, PR: true, Ask: true,
 			Goal: true, GoalMaxTurns: 5, OutputSchema: `{"type":"object"}`, Secrets: queue.SecretNames{"Npm_TOKEN"},
+			Harness: "codex", HarnessCommand: "codex exec -",
 		},
 	}
 	for _, field := range fields.Of(&all) {

@@ -58,6 +58,11 @@ type Options struct {
 	// Secrets become variables of the run's commands.
 	Secrets SecretNames `json:"secrets,omitempty" flag:"secret" empty:"refused" help:"give commands the workers' secret of this NAME, as a variable; may be repeated"`
 
+	// Harness names another agent, which works in the sandbox in place of drover's own.
+	Harness string `json:"harness,omitempty" max:"128" help:"have the agent of this NAME do the work, such as codex, claude-code or opencode"`
+	// HarnessCommand starts such an agent. With a Harness, it takes the place of that one's command.
+	HarnessCommand string `json:"harness_command,omitempty" empty:"refused" max:"65536" help:"have this COMMAND do the work, as an agent whose model calls go through drover"`
+
 	// Ask says that someone will answer later, so that the run is parked for an approval or a question.
 	Ask bool `json:"ask,omitempty" help:"wait for a person's approvals and answers, for however long"`
 
@@ -97,7 +102,7 @@ func (c Choices) Or(weaker ...Choices) Choices {
 
 // Canonical returns c with its names in the form in which they are stored.
 func (c Choices) Canonical() Choices {
-	for _, name := range []*string{&c.Profile, &c.Provider, &c.Backend, &c.Reasoning} {
+	for _, name := range []*string{&c.Profile, &c.Provider, &c.Backend, &c.Reasoning, &c.Harness} {
 		*name = strings.ToLower(strings.TrimSpace(*name))
 	}
 	c.Toolsets, c.Skills = ParseNames(c.Toolsets...), ParseNames(c.Skills...)

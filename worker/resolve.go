@@ -95,6 +95,9 @@ func (a *attempt) readProfile(ctx context.Context) (profile.Profile, error) {
 
 func (a *attempt) resolveAgent(ctx context.Context) error {
 	w, job := a.worker, &a.job
+	if job.Harness+job.HarnessCommand != "" {
+		return errors.New("this worker cannot run another agent yet: drop --harness and --harness-command")
+	}
 	set, err := w.cfg.Tools.Load(ctx, job.Toolsets, job.DenyToolsets...)
 	if err != nil {
 		return err
