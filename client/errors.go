@@ -8,6 +8,7 @@ import (
 	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/store/page"
 	"github.com/drover-fleet/drover/internal/store/profile"
+	"github.com/drover-fleet/drover/internal/webhook"
 	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/scheduler/cron"
@@ -42,14 +43,16 @@ const (
 	CodeSkillNotFound     Code = "skill_not_found"
 	CodeWorkspaceNotFound Code = "workspace_not_found"
 	CodeFilesNotFound     Code = "files_not_found"
+	CodeWebhookNotFound   Code = "webhook_not_found"
 	CodeWrongMethod       Code = "wrong_method"
 
 	CodeConflict Code = "conflict"
 	// CodeKeyConflict means that the key names something other than was asked for. Error.ID says what.
-	CodeKeyConflict  Code = "key_conflict"
-	CodeRunNotEnded  Code = "run_not_ended"
-	CodeQuestionGone Code = "question_gone"
-	CodeTooLarge     Code = "too_large"
+	CodeKeyConflict     Code = "key_conflict"
+	CodeRunNotEnded     Code = "run_not_ended"
+	CodeQuestionGone    Code = "question_gone"
+	CodeTooLarge        Code = "too_large"
+	CodeTooManyRequests Code = "too_many_requests"
 
 	CodeInternal    Code = "internal"
 	CodeUnavailable Code = "unavailable"
@@ -95,12 +98,14 @@ func kinds() []kind {
 		{CodeSkillNotFound, http.StatusNotFound, skills.ErrNotFound},
 		{CodeWorkspaceNotFound, http.StatusNotFound, queue.ErrNoWorkspace},
 		{CodeFilesNotFound, http.StatusNotFound, queue.ErrFilesGone},
+		{CodeWebhookNotFound, http.StatusNotFound, webhook.ErrNotFound},
 		{CodeWrongMethod, http.StatusMethodNotAllowed, nil},
 		{CodeConflict, http.StatusConflict, nil},
 		{CodeKeyConflict, http.StatusConflict, nil},
 		{CodeRunNotEnded, http.StatusConflict, queue.ErrNotEnded},
 		{CodeQuestionGone, http.StatusConflict, queue.ErrQuestionGone},
 		{CodeTooLarge, http.StatusRequestEntityTooLarge, nil},
+		{CodeTooManyRequests, http.StatusTooManyRequests, webhook.ErrTooManyRequests},
 		{CodeInternal, http.StatusInternalServerError, nil},
 		{CodeUnavailable, http.StatusServiceUnavailable, nil},
 		{CodeStoreFull, http.StatusServiceUnavailable, queue.ErrFull},

@@ -65,6 +65,9 @@ type Job struct {
 	// stay out, even if a preset includes them.
 	AddToolsets  []string `json:"add_toolsets,omitempty"`
 	DenyToolsets []string `json:"deny_toolsets,omitempty"`
+	// OnlyToolsets, if set, are the most that the job gets, whoever chooses its toolsets: even the
+	// worker's locked choices give it no others. Its Skills then bring only the tools that read skills.
+	OnlyToolsets []string `json:"only_toolsets,omitempty" feature:"only_toolsets"`
 	// Skills are loaded into the system prompt, and bring the skills toolset.
 	Skills []string `json:"skills,omitempty"`
 
@@ -154,17 +157,18 @@ type Source string
 
 // The sources of jobs.
 const (
-	SourceCLI    Source = "cli"
-	SourceChat   Source = "chat"
-	SourceAPI    Source = "api"
-	SourceCron   Source = "cron"
-	SourceKanban Source = "kanban"
-	SourceBatch  Source = "batch"
+	SourceCLI     Source = "cli"
+	SourceChat    Source = "chat"
+	SourceAPI     Source = "api"
+	SourceCron    Source = "cron"
+	SourceKanban  Source = "kanban"
+	SourceBatch   Source = "batch"
+	SourceWebhook Source = "webhook"
 )
 
 // Sources lists every source.
 func Sources() []Source {
-	return []Source{SourceCLI, SourceChat, SourceAPI, SourceCron, SourceKanban, SourceBatch}
+	return []Source{SourceCLI, SourceChat, SourceAPI, SourceCron, SourceKanban, SourceBatch, SourceWebhook}
 }
 
 // Validate says what is wrong with the job, as an ErrInvalidJob.

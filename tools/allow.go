@@ -47,3 +47,25 @@ func (r *Registry) checkAllowed(name string, deny []string) error {
 	}
 	return nil
 }
+
+// Outside returns the toolsets that these names neither name nor include. It lists no preset.
+//
+// Plumbing: a worker denies them to a job with OnlyToolsets.
+func (r *Registry) Outside(names []string) []string {
+	var inside []string
+	for _, name := range r.keys(names) {
+		inside = r.withIncludes(inside, name, nil)
+	}
+	return slices.DeleteFunc(r.Names(), func(name string) bool { return slices.Contains(inside, name) || r.toolsets[name].IsPreset() })
+}
+
+// ReadOnly returns the set less the tools that change something.
+//
+// Plumbing: a worker gives a job with OnlyToolsets its skills in this way.
+func (s *Set) ReadOnly() *Set {
+	rest := &Set{byName: map[string]Tool{}}
+	for i, name := range s.toolsets {
+		rest.addToolset(name, slices.DeleteFunc(slices.Clone(s.brought[i]), func(tool Tool) bool { return tool.Kind != ReadOnly }))
+	}
+	return rest
+}

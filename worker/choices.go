@@ -68,6 +68,10 @@ func (cfg *Config) complete(job queue.Job, p profile.Profile) queue.Job {
 	if job.Repo == "" && (hasPlace || job.Attended || job.Source == queue.SourceBatch) {
 		ofProfile.Repo, ofProfile.Ref, ofProfile.Branch, ofProfile.Push, ofProfile.PR = "", "", "", false, false
 	}
+	// Another agent brings a shell of its own, so a job whose toolsets are limited gets one only by naming it.
+	if len(job.OnlyToolsets) > 0 {
+		ofProfile.Harness, ofProfile.HarnessCommand, defaults.Harness, defaults.HarnessCommand = "", "", "", ""
+	}
 	if job.Workspace != "" || job.FreshFolder || job.Repo+ofProfile.Repo != "" {
 		defaults.Cwd = "" // The job has chosen its folder in another way.
 	}
@@ -85,7 +89,7 @@ func (cfg *Config) complete(job queue.Job, p profile.Profile) queue.Job {
 	job.Instructions = strings.TrimSpace(p.Instructions + "\n\n" + job.Instructions)
 	job.Toolsets = slices.Concat(job.Toolsets, job.AddToolsets)
 	if len(job.Skills) > 0 {
-		job.Toolsets = append(job.Toolsets, "skills")
+		job.Toolsets = append(job.Toolsets, skillsToolset)
 	}
 	return job
 }

@@ -98,7 +98,7 @@ func (a *attempt) resolveAgent(ctx context.Context) error {
 	if job.Harness+job.HarnessCommand != "" {
 		return errors.New("this worker cannot run another agent yet: drop --harness and --harness-command")
 	}
-	set, err := w.cfg.Tools.Load(ctx, job.Toolsets, job.DenyToolsets...)
+	set, err := w.loadTools(ctx, job)
 	if err != nil {
 		return err
 	}

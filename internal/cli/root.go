@@ -82,6 +82,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.runsCommand(),
 		a.inboxCommand(),
 		a.cronCommand(),
+		a.webhookCommand(),
 		a.batchCommand(),
 		a.workspacesCommand(),
 		a.profileCommand(),

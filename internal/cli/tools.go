@@ -50,7 +50,7 @@ func (a *app) toolsCommand() *cobra.Command {
 	cmd.Example = `  drover tools
   drover tools show read_file
   drover tools enable web memory --platform cli,cron`
-	cmd.PersistentFlags().StringSliceVar(&t.chosen, "platform", nil, "these `PLATFORMS`: chat, cli, cron, kanban, batch, api or all (default: cli for a change, else all)")
+	cmd.PersistentFlags().StringSliceVar(&t.chosen, "platform", nil, "these `PLATFORMS`: chat, cli, cron, kanban, batch, api, webhook or all (default: cli for a change, else all)")
 	return cmd
 }
 

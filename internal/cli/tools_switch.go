@@ -73,9 +73,9 @@ func (t *toolsCLI) save() error {
 		lines = append(lines, fmt.Sprintf("%s: %s", p.Source, strings.Join(lists[p.Source], ", ")))
 	}
 	if slices.ContainsFunc(changed, func(p wiring.Platform) bool {
-		return p.Source == queue.SourceCron || p.Source == queue.SourceKanban || p.Source == queue.SourceAPI
+		return p.Source == queue.SourceCron || p.Source == queue.SourceKanban || p.Source == queue.SourceAPI || p.Source == queue.SourceWebhook
 	}) {
-		fmt.Fprintln(t.stderr, "Workers read the switches of cron, kanban and api from their own settings, as they start.")
+		fmt.Fprintln(t.stderr, "Workers read the switches of cron, kanban, api and webhook from their own settings, as they start.")
 	}
 	return t.print(lists, strings.Join(lines, "\n"))
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/api/webhookenv"
 )
 
 // withheld matches the variables that a local command does not inherit. General cloud credentials,
@@ -25,7 +27,7 @@ var withheld = regexp.MustCompile(`^(` + strings.Join([]string{
 	`VIRTUAL_ENV|CONDA_PREFIX`,
 }, "|") + `)$`)
 
-func isWithheld(name string) bool { return withheld.MatchString(name) }
+func isWithheld(name string) bool { return withheld.MatchString(name) || webhookenv.IsDedicated(name) }
 
 // isOwnKey reports whether drover itself reads a secret from a variable that
 // belongs to no setting.

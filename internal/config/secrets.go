@@ -94,6 +94,9 @@ func (l *Loaded) Secrets() []string {
 		if isWithheld(name) && secretName.MatchString(name) {
 			consider(name, text)
 		}
+		if isWebhookSecret(name, text) {
+			all = append(all, text)
+		}
 		// A proxy's URL may leave out its scheme.
 		if strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
 			all = append(all, urlSecrets("http://"+proxyScheme.ReplaceAllString(text, ""))...)

@@ -116,7 +116,7 @@ func (s *sources) warnOfUnknown(present, known []string) {
 		s.warnf("%s: %s has no effect in a file of the home: set it in the environment", v.where, homeVar)
 	}
 	for _, name := range present {
-		if slices.Contains(known, name) || slices.Contains(s.referenced, name) || strings.HasPrefix(name, "DROVER_TEST_") {
+		if slices.Contains(known, name) || slices.Contains(s.referenced, name) || strings.HasPrefix(name, "DROVER_TEST_") || isWebhookVariable(name) {
 			continue
 		}
 		// Terminal emulators set TERMINAL_* variables of their own.

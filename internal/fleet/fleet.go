@@ -27,6 +27,7 @@ type Fleet interface {
 	People
 	Files
 	CronJobs
+	Webhooks
 	Cards
 	Profiles
 	Batches

@@ -81,6 +81,10 @@ func (l *Local) forkOf(ctx context.Context, s steps, in client.ForkRequest, mess
 	prepared, err := l.prepare(ctx, request, in.Canonical())
 	fork.Job = prepared.Job
 	fork.Job.ForkedFrom, fork.Job.Timezone, fork.Job.DenyToolsets = s.run.ID, parent.Timezone, parent.DenyToolsets
+	if len(in.Toolsets) == 0 {
+		// The conversation still holds the text for whose sake the toolsets were limited.
+		fork.Job.OnlyToolsets = parent.OnlyToolsets
+	}
 	if fork.Job.Inputs == nil && !s.hasFilesBy(s.end(step)) {
 		// The other run had not opened its sandbox yet.
 		fork.Job.Inputs = parent.Inputs

@@ -38,6 +38,8 @@ type Config struct {
 	Retention time.Duration
 	// Secrets are refused in what is stored for agents to read.
 	Secrets func() []string
+	// WebhookSecret, if set, returns the value of a variable that a webhook names.
+	WebhookSecret func(variable string) string
 }
 
 // Toolsets is what the rules ask of a registry of tools.

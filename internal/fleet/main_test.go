@@ -66,6 +66,7 @@ func newFixture(t *testing.T) *fixture {
 		},
 		Backends: []string{"docker", "local"}, Providers: []string{"openai"}, Targets: deliver.Targets{"ops": {}},
 		Board: "default", Memory: memory.Limits{Notes: 50, User: 50}, Retention: time.Hour, Secrets: func() []string { return []string{secret} },
+		WebhookSecret: func(variable string) string { return map[string]string{"WEBHOOK_SECRET": secret}[variable] },
 	})
 	t.Cleanup(f.Close)
 	return f

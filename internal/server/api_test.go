@@ -30,6 +30,7 @@ func TestEveryRouteDoesWhatTheDocumentSays(t *testing.T) {
 	useFiles(s)
 	usePeople(s)
 	useCron(s)
+	useWebhooks(s)
 	useCards(s)
 	useBatches(s)
 	useTrials(s)

@@ -26,7 +26,7 @@ func (s *site) signIn(body string) (cookie, proof string) {
 
 func TestEveryRouteButHealthAndSignInNeedsTheToken(t *testing.T) {
 	s := newSite(t)
-	open := []string{"GET /healthz", "GET /readyz", "GET /signin", "POST /signin"}
+	open := []string{"GET /healthz", "GET /readyz", "GET /signin", "POST /signin", deliveryPattern}
 	openToCookie := []string{"GET /{$}", "GET /assets/{file}", "GET /openapi.json"}
 	cookie, proof := s.signIn(`{"token": "` + testToken + `"}`)
 	_, otherProof := s.signIn(`{"token": "` + testToken + `"}`)

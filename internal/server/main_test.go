@@ -49,6 +49,7 @@ func newSite(t *testing.T) *site {
 			return tools.NewRegistry(tools.Toolset{Name: "terminal"}, tools.Toolset{Name: "file"})
 		},
 		Board: "default", Retention: time.Hour, Secrets: func() []string { return nil },
+		WebhookSecret: func(variable string) string { return map[string]string{"WEBHOOK_SECRET": webhookSecret}[variable] },
 	})
 	s.Server = Start(listener, served, Config{Token: testToken, Monitor: monitor.New(store), Redis: store.Redis()}, zap.NewNop())
 	t.Cleanup(func() {
@@ -96,7 +97,7 @@ func (s *site) ok(line, body string, headers ...string) reply {
 	s.t.Helper()
 	got := s.send(line, body, append(headers, bearer)...)
 	pattern, op := s.operationOf(s.request(line, ""))
-	response, listed := op.Responses[map[int]string{200: "200", 201: "201"}[got.status]]
+	response, listed := op.Responses[map[int]string{200: "200", 201: "201", 202: "202"}[got.status]]
 	if !listed {
 		s.t.Fatalf("%s: %d %s", line, got.status, got.body)
 	}

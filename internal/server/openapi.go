@@ -133,6 +133,9 @@ func (rt route) describe(method, path string, named schemas) operation {
 		op.Parameters = append(op.Parameters, parameter{Name: "Idempotency-Key", In: "header", Description: "Makes a repeated request return what the first one made.", Schema: text})
 	}
 	op.Responses[status] = reply
+	if rt.pattern == deliveryPattern {
+		describeDelivery(&op)
+	}
 	return op
 }
 

@@ -12,7 +12,7 @@ import (
 const maxSignInBytes = 16 << 10
 
 func (s *Server) routes() []route {
-	return slices.Concat(s.runRoutes(), s.fileRoutes(), s.cronRoutes(), s.cardRoutes(), s.profileRoutes(), s.batchRoutes(), s.importRoutes(), s.statusRoutes(), s.pageRoutes())
+	return slices.Concat(s.runRoutes(), s.fileRoutes(), s.cronRoutes(), s.webhookRoutes(), s.cardRoutes(), s.profileRoutes(), s.batchRoutes(), s.importRoutes(), s.statusRoutes(), s.pageRoutes())
 }
 
 func (s *Server) statusRoutes() []route {

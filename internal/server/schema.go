@@ -58,8 +58,9 @@ var ownSchemas = sync.OnceValue(func() map[reflect.Type]*jsonschema.Schema {
 		reflect.TypeFor[queue.Cost]():      {Types: []string{"number", "null"}, Description: "US dollars, or null where a price is unknown."},
 		reflect.TypeFor[queue.Names]():     {Types: []string{"array", "string"}, Items: &jsonschema.Schema{Type: "string"}, Description: "A list, or one text with commas."},
 
-		reflect.TypeFor[queue.SecretNames](): {Types: []string{"array", "string"}, Items: &jsonschema.Schema{Type: "string"}, Description: "Names of the workers' secrets: a list, or one text with commas."},
-		reflect.TypeFor[queue.Schema]():      {Types: []string{"object", "string"}},
+		reflect.TypeFor[queue.SecretNames]():    {Types: []string{"array", "string"}, Items: &jsonschema.Schema{Type: "string"}, Description: "Names of the workers' secrets: a list, or one text with commas."},
+		reflect.TypeFor[queue.Schema]():         {Types: []string{"object", "string"}},
+		reflect.TypeFor[client.WebhookFilter](): {Type: "object", Description: "A field with one of exists, missing, equals, not_equals, contains, in and regex. Or one of all, any and not, with more filters."},
 
 		reflect.TypeFor[results.Targets](): {Types: []string{"string", "array", "null"}, Items: &jsonschema.Schema{Type: "string"}, Description: "One text, or a list of several."},
 

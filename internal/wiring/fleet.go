@@ -27,6 +27,7 @@ func (w *Wiring) fleetConfig(s *Store) fleet.Config {
 		Backends: BackendNames(), Providers: w.ProviderNames(), Targets: w.targets(),
 		OwnStore: s.Embedded != nil, DefaultBackend: set.Terminal.Backend, PermitRepo: w.permitRepo,
 		Board: set.Kanban.Board, Memory: w.memoryLimits(), Retention: set.Runs.Retention, Secrets: set.Secrets,
+		WebhookSecret: set.WebhookSecret,
 	}
 }
 

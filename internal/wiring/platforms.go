@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/config"
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/webhook"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/tools"
 )
@@ -24,12 +25,14 @@ func (w *Wiring) Platform(source queue.Source) Platform {
 	set := w.settings.Platforms
 	names := map[queue.Source][]string{
 		queue.SourceChat: set.Chat, queue.SourceCLI: set.CLI, queue.SourceCron: set.Cron,
-		queue.SourceKanban: set.Kanban, queue.SourceBatch: set.Batch, queue.SourceAPI: set.API,
+		queue.SourceKanban: set.Kanban, queue.SourceBatch: set.Batch, queue.SourceAPI: set.API, queue.SourceWebhook: set.Webhook,
 	}[source]
 	switch origin := w.settings.Origin("agent.toolsets"); {
 	case origin.Locked():
 	case names != nil:
 		return Platform{source, names, true}
+	case source == queue.SourceWebhook:
+		return Platform{source, []string{"web"}, true}
 	case source == queue.SourceChat && !origin.IsSet():
 		return Platform{source, []string{"all", "kanban"}, true}
 	}
@@ -43,8 +46,16 @@ func (p Platform) always(toolset string) bool {
 	return p.Source == queue.SourceKanban && toolset == "kanban"
 }
 
+// onlyByName reports whether its jobs get a toolset only if they name it themselves, which no switch changes.
+func (p Platform) onlyByName(toolset string) bool {
+	return p.Source == queue.SourceWebhook && !slices.Contains(webhook.SafeToolsets(), toolset)
+}
+
 // Has reports whether its jobs get a toolset, on a worker that has what that needs.
 func (p Platform) Has(registry *tools.Registry, toolset string) bool {
+	if p.onlyByName(toolset) {
+		return false
+	}
 	return p.always(toolset) || slices.Contains(membersOf(registry, p.Names...), toolset) && !slices.Contains(fleet.DeniedToolsets(p.Source, p.Names), toolset)
 }
 
@@ -70,6 +81,8 @@ func (p *Platform) Turn(registry *tools.Registry, name string, on bool) error {
 	switch {
 	case on && fleet.NeverGets(p.Source, name):
 		return fmt.Errorf("%s jobs never get %s", p.Source, name)
+	case on && slices.ContainsFunc(members, p.onlyByName):
+		return fmt.Errorf("a webhook's prompt holds someone else's text, so no switch gives it %s: name it in 'drover webhook subscribe --toolsets'", name)
 	case !on && p.always(name):
 		return errors.New("a card always gets kanban, which ends its run")
 	case !slices.ContainsFunc(members, func(member string) bool { return p.Has(registry, member) != on }):
@@ -134,6 +147,9 @@ func (w *Wiring) platformToolsets(registry *tools.Registry) map[queue.Source][]s
 func (w *Wiring) toolsetsOf(source queue.Source, counts func(key string) bool) ([]string, error) {
 	p := w.Platform(source)
 	switch origin := w.settings.Origin("agent.toolsets"); {
+	case source == queue.SourceWebhook && origin != config.FromFlag:
+		// A setting that was meant for one's own prompts must not give a stranger's a shell.
+		return nil, nil
 	case origin >= config.FromFlag || !p.own && counts("agent.toolsets"):
 		return w.settings.Agent.Toolsets, nil
 	case !counts(p.Key()) || source != queue.SourceCLI && source != queue.SourceBatch:

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/batch/score"
+	"github.com/drover-fleet/drover/internal/text/template"
 )
 
 const mostChoices = 26
@@ -47,7 +48,7 @@ func (f *fieldReader) refuseObject(name string) {
 // hasLetterColumns tells options from a row's operands a and b: the target is one of
 // their letters, or there are four of them that no template places.
 func (f *fieldReader) hasLetterColumns() bool {
-	target := strings.ToLower(strings.Trim(asText(f.record[f.first("target", "answer")]), " ()."))
+	target := strings.ToLower(strings.Trim(template.Text(f.record[f.first("target", "answer")]), " ()."))
 	isLetter := len(target) == 1 && f.written[target] != nil
 	areFour := f.written["c"] != nil && f.written["d"] != nil && f.record["check"] == nil && !slices.Contains(f.templateSources(), "a")
 	return f.record["a"] != nil && f.record["b"] != nil && (isLetter || areFour)

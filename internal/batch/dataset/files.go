@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/text/lazy"
+	"github.com/drover-fleet/drover/internal/text/template"
 	"github.com/drover-fleet/drover/internal/text/textfile"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -151,7 +152,7 @@ func (f *fieldReader) sandbox() {
 	if !f.isInspects() || f.take("sandbox") == "" {
 		return
 	}
-	switch kind := asText(f.record["sandbox"]); kind {
+	switch kind := template.Text(f.record["sandbox"]); kind {
 	case "local":
 	case "docker":
 		f.note("the rows ask for a Docker sandbox, which is the batch's to choose: see --backend and --image")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
+	"github.com/drover-fleet/drover/internal/text/template"
 )
 
 // maxLabelBytes keeps a long field that nothing uses out of every line of the results.
@@ -53,10 +54,10 @@ func (f *fieldReader) noteUnused(row *Row, name string) {
 	holdsNothing := string(f.record[name]) == "[]" || string(f.record[name]) == "{}"
 	switch nearest, likely := suggest.Nearest(name, knownFields); {
 	case holdsNothing:
-	case firstOption().MatchString(name) && row.Choices == nil && !strings.Contains(row.Prompt, asText(f.record[name])):
+	case firstOption().MatchString(name) && row.Choices == nil && !strings.Contains(row.Prompt, template.Text(f.record[name])):
 		f.note(fmt.Sprintf("the field %q is not sent to the model: if it is a choice, list them all with --field choices=%[1]s,…", name))
 	case taskName().MatchString(name):
-		if !strings.Contains(row.Prompt, strings.TrimSpace(asText(f.record[name]))) {
+		if !strings.Contains(row.Prompt, strings.TrimSpace(template.Text(f.record[name]))) {
 			f.note(fmt.Sprintf("the field %q is not sent to the model: if it is part of the task, place it with --template", name))
 		}
 	case keyName().MatchString(name) && row.Scored():

@@ -1,18 +1,16 @@
 package dataset
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/batch/score"
-	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
+	"github.com/drover-fleet/drover/internal/text/template"
 )
 
 // Options say how a file's rows are read. The zero value reads them as they are.
@@ -66,9 +64,6 @@ func ParseFields(pairs []string) (map[string]string, error) {
 	return fields, nil
 }
 
-// placeholder matches {a.b}, and {{a}}, which stands for {a}. Other braces, as in LaTeX's \boxed{} or in JSON, are text.
-var placeholder = lazy.Regexp(`\{(\{)?([\pL_][\pL\d_ .-]*)\}(\})?`)
-
 // sources returns the canonical names of the fields that these paths start at.
 func sources(paths ...string) (names []string) {
 	for path := range strings.SplitSeq(strings.Join(paths, ","), ",") {
@@ -81,10 +76,8 @@ func sources(paths ...string) (names []string) {
 func (o Options) templateSources() []string { return sources(o.templatePaths()...) }
 
 func (o Options) templatePaths() (paths []string) {
-	for _, part := range placeholder().FindAllStringSubmatch(o.Template, -1) {
-		if part[1] == "" || part[3] == "" {
-			paths = append(paths, canonical(part[2]))
-		}
+	for _, path := range template.Paths(o.Template) {
+		paths = append(paths, canonical(path))
 	}
 	return paths
 }
@@ -112,32 +105,17 @@ func (o Options) withFields(written record) (record, error) {
 
 // render fills the template in.
 func (o Options) render(r record, choices []string) (prompt string, err error) {
-	prompt = placeholder().ReplaceAllStringFunc(o.Template, func(written string) string {
-		part := placeholder().FindStringSubmatch(written)
-		opening, path, closing := part[1], part[2], part[3]
-		if opening != "" && closing != "" {
-			return "{" + path + "}"
-		}
+	prompt = template.Fill(o.Template, func(path string) string {
 		if canonical(path) == "choices" && choices != nil {
-			return opening + lettered(choices) + closing
+			return lettered(choices)
 		}
 		value := r.at(path)
 		if value == nil {
 			err = cmp.Or(err, fmt.Errorf("%w, or write {{%s}} for the text {%[2]s}", r.missing(path, "--template"), path))
 		}
-		return opening + asText(value) + closing
+		return template.Text(value)
 	})
 	return prompt, err
-}
-
-// asText gives a string's own text, nothing for null, and any other value as compact JSON.
-func asText(value json.RawMessage) (text string) {
-	if json.Unmarshal(value, &text) == nil {
-		return text
-	}
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, value) // It was read as JSON.
-	return compact.String()
 }
 
 func (r record) missing(path, flag string) error {
@@ -151,36 +129,5 @@ func (r record) at(path string) json.RawMessage {
 		return value
 	}
 	steps := strings.Split(strings.TrimSpace(path), ".")
-	return descend(r[canonical(steps[0])], steps[1:])
-}
-
-// descend follows a number into a list, and a name into an object, or into each object of a list.
-func descend(value json.RawMessage, steps []string) json.RawMessage {
-	if len(steps) == 0 {
-		return value
-	}
-	// A table's cell holds a list or an object as text.
-	value = json.RawMessage(asText(value))
-	var object map[string]json.RawMessage
-	if json.Unmarshal(value, &object) == nil {
-		return descend(object[steps[0]], steps[1:])
-	}
-	var items []json.RawMessage
-	if json.Unmarshal(value, &items) != nil {
-		return nil
-	}
-	if index, err := strconv.Atoi(steps[0]); err == nil {
-		if index < 0 || index >= len(items) {
-			return nil
-		}
-		return descend(items[index], steps[1:])
-	}
-	for i, item := range items {
-		items[i] = descend(item, steps)
-		if items[i] == nil {
-			return nil
-		}
-	}
-	list, _ := json.Marshal(items) // Each is valid JSON.
-	return list
+	return template.Descend(r[canonical(steps[0])], steps[1:])
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/text/lazy"
+	"github.com/drover-fleet/drover/internal/text/template"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -108,7 +109,7 @@ func (f *fieldReader) evalPlus(row *Row) {
 // inputs reads a list of calls. MBPP+ writes one that is empty as {}.
 func (f *fieldReader) inputs(name string) []json.RawMessage {
 	f.unquote(name)
-	if asText(f.record[name]) == "{}" {
+	if template.Text(f.record[name]) == "{}" {
 		return nil
 	}
 	calls := f.values(name)

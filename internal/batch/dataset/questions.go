@@ -9,13 +9,14 @@ import (
 
 	"github.com/drover-fleet/drover/internal/batch/score"
 	"github.com/drover-fleet/drover/internal/text/lazy"
+	"github.com/drover-fleet/drover/internal/text/template"
 )
 
 // gsm8kEnd is the last line of a worked answer.
 var gsm8kEnd = lazy.Regexp(`(?:^|\s)#### *(-?[\d.,]+)\s*$`)
 
 func isGSM8K(f *fieldReader) bool {
-	return gsm8kEnd().MatchString(asText(f.record[f.first("target", "answer")]))
+	return gsm8kEnd().MatchString(template.Text(f.record[f.first("target", "answer")]))
 }
 
 func (f *fieldReader) gsm8k(row *Row) {
@@ -55,7 +56,7 @@ func (f *fieldReader) arc(row *Row) {
 	}
 	if list == nil {
 		row.Prompt, labels, texts = splitInline(row.Prompt)
-	} else if json.Unmarshal(descend(list, []string{"label"}), &labels) != nil || json.Unmarshal(descend(list, []string{"text"}), &texts) != nil {
+	} else if json.Unmarshal(template.Descend(list, []string{"label"}), &labels) != nil || json.Unmarshal(template.Descend(list, []string{"text"}), &texts) != nil {
 		f.fail(`choices must give each its label and text, as {"label": ["A", "B"], "text": ["…", "…"]}`)
 	}
 	key := slices.Index(labels, f.word("answerkey"))

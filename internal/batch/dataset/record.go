@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/batch/score"
+	"github.com/drover-fleet/drover/internal/text/template"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -88,7 +89,7 @@ func (f *fieldReader) row(written record, id string) (row Row, err error) {
 	f.completePrompt(&row)
 	row.Format = format.name
 	f.keepRest(&row, format)
-	if f.separator == 0 && strings.ContainsAny(row.Prompt+asText(f.record[f.first("target", "answer")]), "\b\f") {
+	if f.separator == 0 && strings.ContainsAny(row.Prompt+template.Text(f.record[f.first("target", "answer")]), "\b\f") {
 		f.note(`a prompt or a target holds a control character, as JSON makes of \boxed or \frac: write each backslash twice`)
 	}
 	switch {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/batch/score"
 	"github.com/drover-fleet/drover/internal/text/lazy"
+	"github.com/drover-fleet/drover/internal/text/template"
 )
 
 const quotedItem = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`
@@ -104,7 +105,7 @@ func (r Row) listsItsChoices() bool {
 func (f *fieldReader) targets(row *Row, name string) {
 	// A check may take a target of any shape.
 	if row.Check != nil && name != "" {
-		row.Targets = []string{asText(f.record[name])}
+		row.Targets = []string{template.Text(f.record[name])}
 		return
 	}
 	values := f.values(name)

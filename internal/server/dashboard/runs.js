@@ -10,7 +10,7 @@ import { badge, empty, heading, opener, pager, panel, picker, table, usageColumn
 /** @import { Place, Run } from "./types.js" */
 
 const STATES = ["running", "queued", "succeeded", "failed", "cancelled"];
-const SOURCES = ["cli", "chat", "api", "cron", "kanban", "batch"];
+const SOURCES = ["cli", "chat", "api", "cron", "kanban", "batch", "webhook"];
 
 /** @param {Place} place */
 export const runsPage = ({ query, signal }) => live(signal, async () => {

@@ -49,6 +49,8 @@ PASSWORD_HASH_ALGO = pbkdf2_v1
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
+[webhook]
+ALLOWED_HOST_LIST = loopback
 [actions]
 ENABLED = false
 [cron.update_checker]

@@ -1,0 +1,79 @@
+// Package template fills in texts that name fields of JSON as {a.b}, as the prompts of
+// batches and webhooks do.
+//
+// {{a}} stands for the text {a}. Other braces, as in LaTeX's \boxed{} or in JSON, are text.
+// What is filled in is never read as a template itself.
+package template
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
+)
+
+var placeholder = lazy.Regexp(`\{(\{)?([\pL_][\pL\d_ .-]*)\}(\})?`)
+
+// Paths returns those that the template names, in order.
+func Paths(template string) (paths []string) {
+	Fill(template, func(path string) string {
+		paths = append(paths, path)
+		return ""
+	})
+	return paths
+}
+
+// Fill replaces each placeholder with the text for its path.
+func Fill(template string, text func(path string) string) string {
+	return placeholder().ReplaceAllStringFunc(template, func(written string) string {
+		part := placeholder().FindStringSubmatch(written)
+		opening, path, closing := part[1], part[2], part[3]
+		if opening != "" && closing != "" {
+			return "{" + path + "}"
+		}
+		return opening + text(path) + closing
+	})
+}
+
+// Text gives a string's own text, nothing for null, and any other value as compact JSON.
+func Text(value json.RawMessage) (text string) {
+	if json.Unmarshal(value, &text) == nil {
+		return text
+	}
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, value) // It was read as JSON.
+	return compact.String()
+}
+
+// Descend follows a number into a list, and a name into an object, or into each object of a list.
+// It returns nil where the steps lead to nothing.
+func Descend(value json.RawMessage, steps []string) json.RawMessage {
+	if len(steps) == 0 {
+		return value
+	}
+	// A table's cell holds a list or an object as text.
+	value = json.RawMessage(Text(value))
+	var object map[string]json.RawMessage
+	if json.Unmarshal(value, &object) == nil {
+		return Descend(object[steps[0]], steps[1:])
+	}
+	var items []json.RawMessage
+	if json.Unmarshal(value, &items) != nil {
+		return nil
+	}
+	if index, err := strconv.Atoi(steps[0]); err == nil {
+		if index < 0 || index >= len(items) {
+			return nil
+		}
+		return Descend(items[index], steps[1:])
+	}
+	for i, item := range items {
+		items[i] = Descend(item, steps)
+		if items[i] == nil {
+			return nil
+		}
+	}
+	list, _ := json.Marshal(items) // Each is valid JSON.
+	return list
+}
