@@ -78,7 +78,17 @@ type Outcome struct {
 	Check *StageResult `json:"check,omitempty"`
 	// Parts has those of the job's scenario that were begun. Check is then the last of their checks.
 	Parts []PartResult `json:"parts,omitempty"`
+	// Attachments are the files that the output names with MEDIA:, if it is to be delivered.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	Changes
+}
+
+// Attachment is a file that goes to the delivery targets with a run's output.
+type Attachment struct {
+	// Path is as the output has it.
+	Path string `json:"path"`
+	// ID names the copy that is kept until it has been sent.
+	ID string `json:"id"`
 }
 
 // State is where a run is in its life.

@@ -86,7 +86,7 @@ func (s *Scheduler) startAfterMigration() {
 func (s *Scheduler) startLoops() {
 	outbox := deliver.NewOutbox(s.store.Redis())
 	s.loops.Go(func() {
-		kanban.NewStore(s.store).Dispatch(s.running, s.cfg.Kanban, sendNoticesTo(outbox), s.log.Named("kanban"))
+		kanban.NewStore(s.store).Dispatch(s.running, s.cfg.Kanban, sendNoticesTo(outbox, s.store), s.log.Named("kanban"))
 	})
 	s.loops.Go(func() { cron.NewStore(s.store).Fire(s.running, s.log.Named("cron")) })
 	s.loops.Go(func() { outbox.Drain(s.running, s.finishing, s.sender, s.log.Named("outbox")) })

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -100,6 +101,9 @@ type Config struct {
 	KeepSandbox time.Duration
 	// DashboardURL, if set, is linked in the questions that are delivered.
 	DashboardURL string
+	// ReadAttachment reads a file that a delivered answer names with MEDIA:, and refuses one that
+	// agents may not read. The method Read of tools/file's Config fits. Without it, no file is sent.
+	ReadAttachment func(ctx context.Context, call *tools.Call, path string, limit int64) ([]byte, error)
 	// Observer may be nil.
 	Observer Observer
 

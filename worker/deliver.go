@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,11 +30,17 @@ func (a *attempt) deliverQuestion(q transcript.Question) error {
 
 // deliverOutcome tells the job's targets how the run, or its retry or follow-up, has ended.
 func (a *attempt) deliverOutcome(outcome queue.Outcome) error {
-	message := deliver.Message{ID: a.lease.Run.DeliveryID(), Type: "run." + string(outcome.State), Subject: "Done: ", Text: outcome.Output}
-	if outcome.State == queue.Failed {
-		message.Subject, message.Text = "Failed: ", joinSome("\n\n", outcome.Error, outcome.Output)
+	if outcome.State == queue.Succeeded && deliver.IsSilent(outcome.Output) {
+		return nil
 	}
-	message.Text = cmp.Or(joinSome("\n\n", message.Text, outcome.PullRequest), "It gave no answer.")
+	message := deliver.Message{ID: a.lease.Run.DeliveryID(), Type: "run." + string(outcome.State), Subject: "Done: "}.WithResult(outcome.Output, outcome.Attachments)
+	if outcome.State == queue.Failed {
+		message.Subject, message.Text = "Failed: ", joinSome("\n\n", outcome.Error, message.Text)
+	}
+	message.Text = joinSome("\n\n", message.Text, outcome.PullRequest)
+	if message.Text == "" && message.Attachments == nil {
+		message.Text = "It gave no answer."
+	}
 	if outcome.Warning != "" {
 		message.Text += "\n\nWarning: " + outcome.Warning
 	}
@@ -49,7 +54,7 @@ func (a *attempt) enqueue(targets []string, message deliver.Message) error {
 	}
 	message.RunID, message.SourceID, message.Name = a.lease.Run.ID, a.job.SourceID, a.title()
 	message.Subject += fmt.Sprintf("%s (%s)", message.Name, message.RunID)
-	message.Text = a.worker.redactor.String(message.Text)
+	message.Text, message.Markdown = a.worker.redactor.String(message.Text), a.worker.redactor.String(message.Markdown)
 	return a.lease.Persist(a.worker.writing, func() error {
 		return deliver.NewOutbox(a.worker.store.Redis()).Enqueue(a.worker.writing, message, targets)
 	})

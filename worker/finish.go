@@ -73,6 +73,7 @@ func (a *attempt) failedOutcome(err error) queue.Outcome {
 // finish ends the run, in the order that the package's comment explains.
 func (a *attempt) finish(outcome queue.Outcome) error {
 	a.addChanges(&outcome)
+	a.addAttachments(&outcome)
 	a.sandbox.checkpointer().finish(true)
 	outcome.Warning = cmp.Or(outcome.Warning, joinSome("\n", a.sandbox.warning, a.scriptWarning, a.journal.warnings.String()))
 	if a.sandbox.isOpen() {

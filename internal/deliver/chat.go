@@ -5,18 +5,14 @@ import (
 	"context"
 	"encoding/json"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/drover-fleet/drover/internal/deliver/markup"
 	"github.com/drover-fleet/drover/internal/net/httpjson"
 )
-
-// These are the longest messages that the services take.
-const slackLimit, discordLimit, telegramLimit = 4000, 2000, 4096
 
 const (
 	telegramAPI = "https://api.telegram.org"
@@ -27,7 +23,8 @@ const (
 )
 
 type slackMessage struct {
-	Text string `json:"text"`
+	Text   string `json:"text"`
+	Mrkdwn bool   `json:"mrkdwn"`
 }
 
 type discordMessage struct {
@@ -42,47 +39,70 @@ type telegramMessage struct {
 	Chat   string `json:"chat_id"`
 	Thread int    `json:"message_thread_id,omitempty"`
 	Text   string `json:"text"`
+	// ParseMode is empty for bare text.
+	ParseMode string `json:"parse_mode,omitempty"`
 }
 
-var (
-	// Slack pings only for what stands between < and >.
-	slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-	// Telegram pings for any @name, and has no switch against it. A word joiner,
-	// which is invisible, breaks the name.
-	mention = regexp.MustCompile(`\B@\b`)
-)
+// documentOf returns a message's text, below a heading that may be empty.
+func documentOf(heading string, message Message) *markup.Document {
+	const gap = "\n\n"
+	markdown := message.Markdown
+	before, after, found := strings.Cut(gap+message.Text+gap, gap+markdown+gap)
+	if !found {
+		markdown = ""
+	}
+	var document markup.Document
+	addApart := func(text string, add func(string)) {
+		text = strings.TrimRight(strings.TrimLeft(text, "\r\n"), " \t\r\n")
+		if text != "" {
+			document.EndParagraph()
+			add(text)
+		}
+	}
+	addApart(heading, document.AddPlain)
+	addApart(before, document.AddPlain)
+	addApart(markdown, document.AddMarkdown)
+	addApart(after, document.AddPlain)
+	return &document
+}
 
-// postChat sends a part of the text or, after the last of those, a file.
-func (s *Sender) postChat(ctx context.Context, to Address, message Message, part int) (Receipt, error) {
-	text := strings.TrimSpace(message.Subject + "\n\n" + message.Text)
-	var parts []string
+// chatParts returns the parts of the text, and then one for each file.
+func (s *Sender) chatParts(to Address, message Message) (parts []part) {
+	document := documentOf(message.Subject, message)
+	write := map[string]func(int) ([]string, bool){slack: document.Slack, discord: document.Discord, telegram: document.Telegram}[to.Platform]
+	texts, whole := write(mostParts)
+	if !whole {
+		texts = append(texts, cutNotice)
+	}
+	marked := !document.IsPlain()
+	for _, text := range texts {
+		parts = append(parts, func(ctx context.Context) (Receipt, error) { return receiptOf(s.postText(ctx, to, text, marked)) })
+	}
+	for _, file := range message.Files {
+		parts = append(parts, func(ctx context.Context) (Receipt, error) { return receiptOf(s.upload(ctx, to, file)) })
+	}
+	return parts
+}
+
+func (s *Sender) postText(ctx context.Context, to Address, text string, marked bool) ([]byte, error) {
 	switch to.Platform {
 	case slack:
-		parts = split(text, slackLimit, slackWidth)
+		return s.call(ctx, to, "", slackMessage{Text: text, Mrkdwn: marked})
 	case discord:
-		parts = split(text, discordLimit, utf16.RuneLen)
-	case telegram:
-		parts = split(mention.ReplaceAllString(text, "@\u2060"), telegramLimit, utf16.RuneLen)
+		return s.call(ctx, to, "", discordMessage{Content: text})
 	}
-	var answer []byte
-	var err error
-	total := len(parts) + len(message.Files)
-	switch {
-	case part >= total:
-		return Receipt{}, nil
-	case part >= len(parts):
-		answer, err = s.upload(ctx, to, message.Files[part-len(parts)])
-	case to.Platform == slack:
-		answer, err = s.call(ctx, to, "", slackMessage{Text: slackEscaper.Replace(parts[part])})
-	case to.Platform == discord:
-		answer, err = s.call(ctx, to, "", discordMessage{Content: parts[part]})
-	default:
-		thread, _ := strconv.Atoi(to.Thread)
-		answer, err = s.call(ctx, to, "sendMessage", telegramMessage{Chat: to.Chat, Thread: thread, Text: parts[part]})
+	payload := telegramMessage{Chat: to.Chat, Text: text}
+	payload.Thread, _ = strconv.Atoi(to.Thread)
+	if marked {
+		payload.ParseMode = "HTML"
 	}
+	return s.call(ctx, to, "sendMessage", payload)
+}
+
+func receiptOf(answer []byte, err error) (Receipt, error) {
 	// The first two fields are Discord's and the others Telegram's. Slack returns no ids.
 	ids := gjson.GetManyBytes(answer, "channel_id", "id", "result.chat.id", "result.message_id")
-	return Receipt{Chat: ids[0].String() + ids[2].String(), MessageID: ids[1].String() + ids[3].String(), more: part+1 < total}, err
+	return Receipt{Chat: ids[0].String() + ids[2].String(), MessageID: ids[1].String() + ids[3].String()}, err
 }
 
 func (s *Sender) call(ctx context.Context, to Address, method string, payload any) ([]byte, error) {
@@ -116,44 +136,4 @@ func (s *Sender) endpoint(to Address, method string) (string, error) {
 		address = address.JoinPath("bot"+target.Token, method)
 	}
 	return address.String(), nil
-}
-
-func slackWidth(r rune) int {
-	if strings.ContainsRune("&<>", r) {
-		return len("&amp;")
-	}
-	return utf16.RuneLen(r)
-}
-
-// split cuts text into parts within limit, after a line or a word where it can.
-// None is blank, since the services refuse that.
-func split(text string, limit int, width func(rune) int) []string {
-	var parts []string
-	for text != "" {
-		end, used := len(text), 0
-		for i, r := range text {
-			used += width(r)
-			if used > limit {
-				end = breakBefore(text[:i])
-				break
-			}
-		}
-		if part := text[:end]; strings.TrimSpace(part) != "" {
-			if len(parts) == mostParts {
-				return append(parts, cutNotice)
-			}
-			parts = append(parts, part)
-		}
-		text = text[end:]
-	}
-	return parts
-}
-
-func breakBefore(text string) int {
-	for _, separator := range []byte{'\n', ' '} {
-		if i := strings.LastIndexByte(text, separator); i >= len(text)/2 {
-			return i + 1
-		}
-	}
-	return len(text)
 }

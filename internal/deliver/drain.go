@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -42,6 +43,8 @@ type targetSender struct {
 	sender         *Sender
 	target, holder string
 	log            *zap.Logger
+	// current is the message at the head of the line, which is read and split only once.
+	current *outgoing
 }
 
 // These are the verdicts of a report, besides Delivered and Failed. See lua/serve.lua.
@@ -101,11 +104,20 @@ func (c *targetSender) sendPart(ctx context.Context, id, body, status string) re
 	}
 	ctx, release := c.keepLease(ctx)
 	defer release()
-	more, err := c.sender.sendPart(ctx, c.target, message, done.Parts)
+	var err error
+	if c.current == nil || c.current.message.ID != message.ID {
+		c.current, err = c.prepare(ctx, message)
+	}
+	if err == nil {
+		err = c.current.send(ctx, done.Parts)
+	}
 	switch {
-	case err == nil && more:
+	case err != nil:
+	case done.Parts+1 < len(c.current.parts):
 		return report{id: id, verdict: verdictPart, parts: done.Parts + 1}
-	case err == nil:
+	case c.current.unsent != nil:
+		return report{id: id, verdict: Failed, reason: "the text was sent, but " + strings.Join(c.current.unsent, "; ")}
+	default:
 		return report{id: id, verdict: Delivered}
 	}
 	r := report{id: id, verdict: verdictRetry, parts: done.Parts, reason: err.Error()}

@@ -19,6 +19,7 @@ const longestWait = time.Hour
 
 // postWebhook follows the Standard Webhooks specification.
 func (s *Sender) postWebhook(ctx context.Context, target Target, message Message) error {
+	message.Markdown, message.Attachments = "", nil
 	body, err := json.Marshal(message)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ func isAddress(text string) bool {
 	return err == nil
 }
 
-func sendMail(ctx context.Context, target Target, message Message) error {
+func (s *Sender) sendMail(ctx context.Context, target Target, message Message) error {
 	letter := mail.NewMsg(mail.WithNoDefaultUserAgent())
 	if err := errors.Join(letter.From(target.From), letter.To(target.To...)); err != nil {
 		return err
@@ -34,6 +34,9 @@ func sendMail(ctx context.Context, target Target, message Message) error {
 	}
 	letter.SetGenHeader("Auto-Submitted", "auto-generated")
 	letter.SetBodyString(mail.TypeTextPlain, message.Text)
+	if document := documentOf("", message); !document.IsPlain() {
+		letter.AddAlternativeString(mail.TypeTextHTML, document.HTML())
+	}
 	for _, file := range message.Files {
 		if err := letter.AttachReader(file.Name, bytes.NewReader(file.Data)); err != nil {
 			return err
@@ -43,7 +46,7 @@ func sendMail(ctx context.Context, target Target, message Message) error {
 	// The library watches ctx only while it dials, so the connection is closed here when ctx ends.
 	hangUp := func() {}
 	defer func() { hangUp() }()
-	client, err := mailClient(target, func(conn net.Conn) {
+	client, err := s.mailClient(target, func(conn net.Conn) {
 		stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 		hangUp = func() {
 			stop()
@@ -64,7 +67,7 @@ func sendMail(ctx context.Context, target Target, message Message) error {
 }
 
 // mailClient sends a password only over TLS, or to this machine.
-func mailClient(target Target, connected func(net.Conn)) (*mail.Client, error) {
+func (s *Sender) mailClient(target Target, connected func(net.Conn)) (*mail.Client, error) {
 	server, err := url.Parse(target.URL)
 	if err != nil {
 		return nil, httpjson.WithoutURL(err)
@@ -76,14 +79,15 @@ func mailClient(target Target, connected func(net.Conn)) (*mail.Client, error) {
 	var dialer interface {
 		DialContext(ctx context.Context, network, address string) (net.Conn, error)
 	} = &net.Dialer{}
-	port, policy, auth := 587, mail.TLSOpportunistic, mail.SMTPAuthAutoDiscover
+	port, policy, auth := 587, mail.TLSOpportunistic, mail.WithSMTPAuth(mail.SMTPAuthAutoDiscover)
 	options := []mail.Option{mail.WithTimeout(requestTimeout)}
 	switch {
 	case server.Scheme == "smtps":
-		// The connection is encrypted from the start.
-		port, dialer, policy, auth = 465, &tls.Dialer{}, mail.NoTLS, mail.SMTPAuthPlain
+		// The connection is encrypted from the start. The library cannot tell, and would pick no method that needs that.
+		port, dialer, policy = 465, &tls.Dialer{Config: s.mailTLS}, mail.NoTLS
+		auth = mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin)
 	case host == "localhost" || net.ParseIP(host).IsLoopback():
-		policy, auth = mail.NoTLS, mail.SMTPAuthPlainNoEnc
+		policy, auth = mail.NoTLS, mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlainNoEnc, mail.SMTPAuthLoginNoEnc)
 	case username != "":
 		policy = mail.TLSMandatory
 	}
@@ -91,7 +95,7 @@ func mailClient(target Target, connected func(net.Conn)) (*mail.Client, error) {
 		port = given
 	}
 	if username != "" {
-		options = append(options, mail.WithSMTPAuth(auth), mail.WithUsername(username), mail.WithPassword(password))
+		options = append(options, auth, mail.WithUsername(username), mail.WithPassword(password))
 	}
 	return mail.NewClient(host, append(options, mail.WithPort(port), mail.WithTLSPolicy(policy),
 		mail.WithDialContextFunc(func(ctx context.Context, network, address string) (net.Conn, error) {

@@ -24,6 +24,7 @@ var (
 	script        = lua.Folder(scriptFiles, "prelude")
 	enqueueScript = script("enqueue")
 	claimScript   = script("claim")
+	reserveScript = script("reserve")
 	serveScript   = script("serve")
 )
 
@@ -53,7 +54,11 @@ func (o *Outbox) Enqueue(ctx context.Context, message Message, targets []string)
 	if err != nil {
 		return err
 	}
-	args := []any{message.ID, body, o.maxPending}
+	var files []string
+	for _, attachment := range message.Attachments {
+		files = append(files, attachment.ID)
+	}
+	args := []any{message.ID, body, o.maxPending, strings.Join(files, " ")}
 	for _, target := range slices.Compact(slices.Sorted(slices.Values(targets))) {
 		args = append(args, target)
 	}

@@ -101,6 +101,7 @@ func TestARetryGoesOnFromThePartThatFailedAlsoAfterACrash(t *testing.T) {
 			}
 			return true
 		})
+		const discordLimit = 2000
 		text := strings.Repeat("a", discordLimit) + strings.Repeat("b", discordLimit) + "ccc"
 		testenv.NoError(t, o.Enqueue(t.Context(), Message{ID: "m", Text: text}, []string{discord}))
 		crash := drain(t, o, Targets{discord: {URL: chat.URL}})

@@ -24,28 +24,28 @@ var postRetry = httpjson.Retry{Tries: 4, MaxWait: time.Minute, Repeat: func(err 
 }}
 
 // Receipt identifies a message that was sent, as far as the target reports ids.
-type Receipt struct {
-	Chat, MessageID string
-	more            bool
-}
+type Receipt struct{ Chat, MessageID string }
 
 // Post sends an agent's message now, and names its first part. It waits out rate
 // limits and repeats nothing else, so no part arrives twice.
 func (s *Sender) Post(ctx context.Context, to Address, message Message) (first Receipt, err error) {
-	if err := to.checkFiles(message.Files); err != nil {
-		return first, err
+	for _, file := range message.Files {
+		if err := s.checkFile(to, file); err != nil {
+			return first, fmt.Errorf("%s cannot be sent: %w", file.Name, err)
+		}
 	}
-	for part, sent := 0, (Receipt{more: true}); sent.more; part++ {
+	for i, send := range s.partsOf(to, message) {
+		var sent Receipt
 		err := s.withinRateLimit(ctx, to, func() (err error) {
-			sent, err = s.sendTo(ctx, to, message, part)
+			sent, err = send(ctx)
 			return err
 		})
 		switch {
-		case err != nil && part > 0:
-			return first, fmt.Errorf("only the first %d of the message's parts were sent: %w", part, err)
+		case err != nil && i > 0:
+			return first, fmt.Errorf("only the first %d of the message's parts were sent: %w", i, err)
 		case err != nil:
 			return first, err
-		case part == 0:
+		case i == 0:
 			first = sent
 		}
 	}

@@ -2,8 +2,8 @@ package deliver
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,6 +25,8 @@ type Sender struct {
 	redactor *redact.Redactor
 	// limiters limit the rate at which agents post, by target.
 	limiters map[string]*rate.Limiter
+	// mailTLS is nil but in tests, whose mail server has a certificate of its own.
+	mailTLS *tls.Config
 }
 
 // NewSender refuses a target that lacks what its type needs.
@@ -62,34 +64,37 @@ func urlToken(address string) string {
 // Close drops idle connections.
 func (s *Sender) Close() { s.client.CloseIdleConnections() }
 
-// sendPart sends one of the parts that a message is split into for this target.
-func (s *Sender) sendPart(ctx context.Context, name string, message Message, part int) (more bool, err error) {
-	if _, ok := s.targets[name]; !ok {
-		return false, fmt.Errorf("%w %.80q: set targets.%[2]s.url where the scheduler runs", ErrUnknownTarget, name)
-	}
-	sent, err := s.sendTo(ctx, s.targets.defaultAddress(name), message, part)
-	return sent.more, err
-}
+// A part is as much of a message as a target takes at once.
+type part func(context.Context) (Receipt, error)
 
-func (s *Sender) sendTo(ctx context.Context, to Address, message Message, part int) (sent Receipt, err error) {
+// partsOf splits a message for an address, in the same way each time. Their errors are refusals.
+func (s *Sender) partsOf(to Address, message Message) []part {
+	var parts []part
+	receipt := Receipt{MessageID: message.ID}
+	switch target := s.targets[to.Target]; to.Platform {
+	case webhook:
+		parts = []part{func(ctx context.Context) (Receipt, error) { return receipt, s.postWebhook(ctx, target, message) }}
+	case email:
+		parts = []part{func(ctx context.Context) (Receipt, error) { return receipt, s.sendMail(ctx, target, message) }}
+	default:
+		parts = s.chatParts(to, message)
+	}
 	limit := requestTimeout
 	if len(message.Files) > 0 {
 		limit = uploadTimeout
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	switch target := s.targets[to.Target]; to.Platform {
-	case webhook:
-		sent.MessageID, err = message.ID, s.postWebhook(ctx, target, message)
-	case email:
-		sent.MessageID, err = message.ID, sendMail(ctx, target, message)
-	default:
-		sent, err = s.postChat(ctx, to, message, part)
+	for i, send := range parts {
+		parts[i] = func(ctx context.Context) (Receipt, error) {
+			ctx, cancel := context.WithTimeout(ctx, limit)
+			defer cancel()
+			sent, err := send(ctx)
+			if err != nil {
+				return Receipt{}, s.refusalOf(err)
+			}
+			return sent, nil
+		}
 	}
-	if err != nil {
-		return Receipt{}, s.refusalOf(err)
-	}
-	return sent, nil
+	return parts
 }
 
 func (s *Sender) refusalOf(err error) *refusal {

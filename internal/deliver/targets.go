@@ -40,7 +40,7 @@ type Target struct {
 	URL string
 	// Secret signs a webhook's requests.
 	Secret string
-	// Token, Chat and Thread are Telegram's.
+	// Token, Chat and Thread are Telegram's. Slack needs the first two for files.
 	Token, Chat string
 	Thread      int
 	// Chats are the others that an agent may write to, each ID or ID:THREAD.

@@ -20,22 +20,23 @@ const (
 	maxDiscordFile, maxTelegramPhoto = 10 << 20, 10 << 20
 )
 
-// checkFiles refuses files that the target would refuse, before any part of the message is sent.
-func (a Address) checkFiles(files []File) error {
-	for _, file := range files {
-		switch {
-		case a.Platform == slack:
-			return errors.New("a Slack webhook takes no files: send the text alone")
-		case len(file.Data) == 0:
-			return fmt.Errorf("%s is empty", file.Name)
-		case a.Platform == discord && len(file.Data) > maxDiscordFile:
-			return fmt.Errorf("%s is over Discord's limit of %d MB", file.Name, maxDiscordFile>>20)
-		}
+// checkFile says why the target would refuse a file, so that it is known before any part of the message is sent.
+func (s *Sender) checkFile(to Address, file File) error {
+	switch target := s.targets[to.Target]; {
+	case to.Platform == slack && (target.Token == "" || target.Chat == ""):
+		return fmt.Errorf("a Slack webhook takes no files without a bot: set targets.%s.token and targets.%[1]s.chat", to.Target)
+	case len(file.Data) == 0:
+		return errors.New("it is empty")
+	case to.Platform == discord && len(file.Data) > maxDiscordFile:
+		return fmt.Errorf("it is over Discord's limit of %d MB", maxDiscordFile>>20)
 	}
 	return nil
 }
 
 func (s *Sender) upload(ctx context.Context, to Address, file File) ([]byte, error) {
+	if to.Platform == slack {
+		return nil, s.uploadToSlack(ctx, s.targets[to.Target], file)
+	}
 	if to.Platform == discord {
 		return s.postForm(ctx, to, "", "files[0]", file)
 	}

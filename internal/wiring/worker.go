@@ -10,6 +10,7 @@ import (
 	"github.com/drover-fleet/drover/internal/config"
 	"github.com/drover-fleet/drover/internal/host/capacity"
 	"github.com/drover-fleet/drover/queue"
+	"github.com/drover-fleet/drover/tools/file"
 	"github.com/drover-fleet/drover/tools/mcp"
 	"github.com/drover-fleet/drover/worker"
 )
@@ -48,6 +49,7 @@ func (w *Wiring) WorkerConfig(s *Store, serves queue.ConsumerConfig) (none worke
 		ShowKeys:       !set.Security.RedactSecrets,
 		Defaults:       w.defaultChoices(),
 		Locked:         w.lockedChoices(),
+		ReadAttachment: file.Config{Home: set.Home}.Read,
 		SandboxMCP:     mcp.InSandbox,
 		GoalJudge:      worker.ModelName(set.Auxiliary.GoalJudge),
 		JobSecrets:     map[string]worker.Secret{},

@@ -126,7 +126,7 @@ func TestFailuresAreCountedAndSentOnce(t *testing.T) {
 			b.fire(job, 0)
 			last = b.end(fails("no disk"))
 		}
-		b.expectMessages(3)
+		b.expectMessages(2)
 		job = b.get(job)
 		if job.FailureStreak != 3 || job.LastError != "no disk" || job.LastStatus != "failed" {
 			t.Errorf("got %+v", job)
@@ -136,7 +136,7 @@ func TestFailuresAreCountedAndSentOnce(t *testing.T) {
 		b.end(succeeds("fixed"))
 		testenv.Must(0, b.Settle(t.Context(), last))(t) // late news of the first ending
 		b.expectHistory(job, "failed failed succeeded")
-		b.expectMessages(4)
+		b.expectMessages(3)
 		job = b.get(job)
 		if job.FailureStreak != 0 || job.LastError != "" || job.LastOutput != "fixed" {
 			t.Errorf("got %+v", job)

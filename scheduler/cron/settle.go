@@ -76,52 +76,22 @@ func (s *Store) recordEnding(ctx context.Context, job Job, slot string, run queu
 		run.State, run.Error = queue.Failed, "the agent's reply was empty"
 	}
 	var result string
-	if run.State == queue.Succeeded && !isSilent(run.Output) {
+	if run.State == queue.Succeeded && strings.TrimSpace(run.Output) != "" && !deliver.IsSilent(run.Output) {
 		result = run.Output
 	}
 	var message string
-	if len(job.Deliver) > 0 && retryIn == 0 && (result != "" || run.State == queue.Failed) {
+	if len(job.Deliver) > 0 && retryIn == 0 && run.State != queue.Cancelled {
 		message = fmt.Sprintf("cron-%s-%s-%d", job.ID, slot, run.Retries)
 	}
 	usage, err := json.Marshal(run.Usage)
 	if err != nil {
 		return err
 	}
-	streak, err := s.call(ctx, settleScript, job.ID, slot, run.Retries, run.ID, string(run.State),
-		clip.Chars(cmp.Or(run.Error, run.Warning), keptError, ""), clip.Chars(run.Output, keptExcerpt, ""), clip.Chars(result, keptOutput, ""), message, retryIn.Milliseconds(), usage).Int()
-	if err != nil || streak < 0 || message == "" {
+	reply, err := s.call(ctx, settleScript, job.ID, slot, run.Retries, run.ID, string(run.State),
+		clip.Chars(cmp.Or(run.Error, run.Warning), keptError, ""), clip.Chars(run.Output, keptExcerpt, ""), clip.Chars(result, keptOutput, ""),
+		message, retryIn.Milliseconds(), usage, failureKey(job, run)).Int64Slice()
+	if err != nil || len(reply) == 0 {
 		return err
 	}
-	return s.outbox.Enqueue(ctx, messageFor(message, job, run, streak), job.Deliver)
-}
-
-func messageFor(id string, job Job, run queue.Run, streak int) deliver.Message {
-	message := deliver.Message{
-		ID: id, Type: "cron." + string(run.State), Subject: job.Name, Text: run.Output,
-		SourceID: job.ID, Name: job.Name, RunID: run.ID,
-	}
-	if run.State == queue.Failed {
-		message.Subject, message.Text = job.Name+" failed", run.Error
-		if run.Cause == queue.CauseGaveUp {
-			// The error quotes only the first line of the agent's explanation.
-			message.Text = run.Output
-		}
-		if streak > 1 {
-			message.Subject += fmt.Sprintf(" %d times in a row", streak)
-		}
-	}
-	if run.Warning != "" {
-		message.Text += "\n\nWarning: " + run.Warning
-	}
-	return message
-}
-
-// isSilent reports whether an output asks not to be sent.
-func isSilent(output string) bool {
-	output = strings.ToUpper(strings.TrimSpace(output))
-	first, _, _ := strings.Cut(output, "\n")
-	last := output[strings.LastIndexByte(output, '\n')+1:]
-	markers := []string{"", "[SILENT]", "SILENT", "NO_REPLY", "NO REPLY"}
-	return strings.HasPrefix(output, "[SILENT]") ||
-		slices.Contains(markers, strings.TrimSpace(first)) || slices.Contains(markers, strings.TrimSpace(last))
+	return s.outbox.Enqueue(ctx, messageFor(message, job, run, result, streak{failures: int(reply[0]), repeats: int(reply[1])}), job.Deliver)
 }

@@ -32,6 +32,9 @@ func (j Job) runJob(slot, preface string) queue.Job {
 		DenyToolsets: DeniedToolsets(), Script: j.Script.stage(j.Timeout), NoAgent: j.NoAgent,
 	}.With(j.Choices().Or(queue.Choices{Queue: Queue}))
 	run.SpendsFrom, run.AskTargets = j.SpendsFrom, j.Deliver
+	if len(j.Deliver) > 0 {
+		run.Instructions += " To send a file with it, add a line MEDIA:<path>."
+	}
 	if j.Overlap != OverlapAllow {
 		run.Workspace = j.workspace()
 	}

@@ -121,19 +121,28 @@ func (m *messenger) run(ctx context.Context, call *tools.Call, a args) (result, 
 }
 
 func (m *messenger) compose(ctx context.Context, call *tools.Call, to deliver.Address, written string) (message deliver.Message, err error) {
-	text, paths := splitMedia(written)
-	text = call.Redactor.String(text)
+	paths := deliver.MediaPaths(written)
+	text := call.Redactor.String(deliver.WithoutMedia(written, paths))
 	switch {
 	case text == "" && len(paths) == 0:
 		return message, errors.New("message is empty")
 	case utf8.RuneCountInString(text) > maxText:
 		return message, fmt.Errorf("message is over %d characters: attach it as a file", maxText)
 	}
-	message = deliver.Message{ID: "msg_" + randid.Base32(26), Type: "agent.message", Text: text, RunID: call.Run.ID}
+	message = deliver.Message{ID: "msg_" + randid.Base32(26), Type: "agent.message", Text: text, Markdown: text, RunID: call.Run.ID}
 	// A chat would show the subject above the text.
 	if line, _, _ := strings.Cut(text, "\n"); to.Platform == "email" || to.Platform == "webhook" {
 		message.Subject = fmt.Sprintf("%.78s", cmp.Or(line, "Files from "+call.Run.ID))
 	}
-	message.Files, err = m.attach(ctx, call, paths)
-	return message, err
+	reader := deliver.FileReader{Redact: call.Redactor.String, Read: func(name string, limit int64) ([]byte, error) {
+		return m.files.Read(ctx, call, name, limit)
+	}}
+	for _, name := range paths {
+		file, err := reader.Next(name)
+		if err != nil {
+			return message, err
+		}
+		message.Files = append(message.Files, file)
+	}
+	return message, nil
 }

@@ -103,20 +103,6 @@ func TestMailAndWebhooksGetASubjectAndFiles(t *testing.T) {
 	}
 }
 
-func TestMediaTags(t *testing.T) {
-	for message, want := range map[string]string{
-		"See MEDIA:/tmp/a.png.":          "See .|/tmp/a.png",
-		"`MEDIA:out/a` MEDIA:out/a":      "|out/a",
-		"MEDIA: /a/b.txt\r\nMEDIA:'c d'": "|/a/b.txt|c d",
-		"SOCIAL MEDIA: up 3.5%":          "SOCIAL MEDIA: up 3.5%",
-		"MULTIMEDIA:a.b MEDIA:none.":     "MULTIMEDIA:a.b MEDIA:none.",
-	} {
-		if text, paths := splitMedia(message); strings.Join(append([]string{text}, paths...), "|") != want {
-			t.Errorf("%q gave %q and %q", message, text, paths)
-		}
-	}
-}
-
 func TestItNeedsWholeTargets(t *testing.T) {
 	for want, targets := range map[string]map[string]Target{"a target": nil, "targets.telegram.token": {"telegram": {}}} {
 		if set := Toolset(Config{Targets: targets}); !strings.Contains(set.Needs, want) || len(set.Tools) != 1 {

@@ -2,6 +2,7 @@
 package delivertest
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -86,12 +87,26 @@ const (
 
 // StartMail starts a mail server that requires signing in.
 func StartMail(t testing.TB) *Inbox[Letter] {
+	inbox, _ := StartMailWith(t, sasl.Plain, false)
+	return inbox
+}
+
+// StartMailWith starts one that offers only that method, PLAIN or LOGIN. If it is encrypted, a client needs the config to trust it.
+func StartMailWith(t testing.TB, method string, encrypted bool) (inbox *Inbox[Letter], trust *tls.Config) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	inbox := &Inbox[Letter]{t: t, URL: "smtp://" + listener.Addr().String()}
-	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &session{inbox: inbox}, nil }))
+	inbox = &Inbox[Letter]{t: t, URL: "smtp://" + listener.Addr().String()}
+	if encrypted {
+		// The standard library's test server has a certificate for this address.
+		web := httptest.NewTLSServer(nil)
+		web.Close()
+		trust = web.Client().Transport.(*http.Transport).TLSClientConfig
+		listener = tls.NewListener(listener, &tls.Config{Certificates: web.TLS.Certificates})
+		inbox.URL = "smtps://" + listener.Addr().String()
+	}
+	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &session{inbox: inbox, method: method}, nil }))
 	server.AllowInsecureAuth = true
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) })
@@ -99,25 +114,51 @@ func StartMail(t testing.TB) *Inbox[Letter] {
 		_, _ = server.Close(), listener.Close()
 		serving.Wait()
 	})
-	return inbox
+	return inbox, trust
 }
 
 type session struct {
 	inbox    *Inbox[Letter]
+	method   string
 	signedIn bool
 	letter   Letter
 }
 
-func (s *session) AuthMechanisms() []string { return []string{sasl.Plain} }
+func (s *session) AuthMechanisms() []string { return []string{s.method} }
 
-func (s *session) Auth(string) (sasl.Server, error) {
-	return sasl.NewPlainServer(func(_, username, password string) error {
-		s.signedIn = username == Username && password == Password
-		if !s.signedIn {
-			return errors.New("wrong password")
-		}
-		return nil
-	}), nil
+func (s *session) Auth(method string) (sasl.Server, error) {
+	if method != s.method {
+		return nil, smtp.ErrAuthUnknownMechanism
+	}
+	if method == sasl.Login {
+		return &login{session: s}, nil
+	}
+	return sasl.NewPlainServer(func(_, username, password string) error { return s.signIn(username, password) }), nil
+}
+
+func (s *session) signIn(username, password string) error {
+	s.signedIn = username == Username && password == Password
+	if !s.signedIn {
+		return errors.New("wrong password")
+	}
+	return nil
+}
+
+// login is the server's side of LOGIN, which the library lacks.
+type login struct {
+	session  *session
+	username string
+}
+
+func (l *login) Next(response []byte) (challenge []byte, done bool, err error) {
+	switch {
+	case response == nil:
+		return []byte("Username:"), false, nil
+	case l.username == "":
+		l.username = string(response)
+		return []byte("Password:"), false, nil
+	}
+	return nil, true, l.session.signIn(l.username, string(response))
 }
 
 func (s *session) Mail(from string, _ *smtp.MailOptions) error {
