@@ -26,6 +26,7 @@ import (
 	"github.com/drover-fleet/drover/internal/api/fields"
 	"github.com/drover-fleet/drover/internal/api/warning"
 	"github.com/drover-fleet/drover/internal/net/httpjson"
+	"github.com/drover-fleet/drover/internal/store/token"
 	"github.com/drover-fleet/drover/internal/text/plainjson"
 )
 
@@ -283,6 +284,9 @@ func (c *Client) refusal(res *http.Response) error {
 	refused.Code = cmp.Or(refused.Code, codeOfFirstRelease(res.StatusCode, refused.Message))
 	switch refused.Code {
 	case CodeUnauthorized:
+		if token.IsNamed(c.cfg.Token) {
+			return Errorf(CodeUnauthorized, "the server at %s refuses DROVER_API_TOKEN: %s", c.base, refused.Message)
+		}
 		return Errorf(CodeUnauthorized, "the server at %s refuses the token: set DROVER_API_TOKEN to the one that it has", c.base)
 	case CodeNoRoute, CodeWrongMethod, CodeUnknownField:
 		// This client sends only what its own version of the server takes.

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/store/page"
 	"github.com/drover-fleet/drover/internal/store/profile"
+	"github.com/drover-fleet/drover/internal/store/token"
 	"github.com/drover-fleet/drover/internal/webhook"
 	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
@@ -32,6 +33,8 @@ const (
 
 	CodeUnauthorized Code = "unauthorized"
 	CodeForbidden    Code = "forbidden"
+	// CodeNotAllowed means that a submitter has asked for the work of another, or for more than its profile allows.
+	CodeNotAllowed Code = "not_allowed"
 
 	CodeNotFound          Code = "not_found"
 	CodeNoRoute           Code = "no_route"
@@ -41,6 +44,7 @@ const (
 	CodeBatchNotFound     Code = "batch_not_found"
 	CodeProfileNotFound   Code = "profile_not_found"
 	CodeSkillNotFound     Code = "skill_not_found"
+	CodeTokenNotFound     Code = "token_not_found"
 	CodeWorkspaceNotFound Code = "workspace_not_found"
 	CodeFilesNotFound     Code = "files_not_found"
 	CodeWebhookNotFound   Code = "webhook_not_found"
@@ -53,6 +57,7 @@ const (
 	CodeQuestionGone    Code = "question_gone"
 	CodeTooLarge        Code = "too_large"
 	CodeTooManyRequests Code = "too_many_requests"
+	CodeTokenExists     Code = "token_exists"
 
 	CodeInternal    Code = "internal"
 	CodeUnavailable Code = "unavailable"
@@ -88,6 +93,7 @@ func kinds() []kind {
 		{CodeCardRefused, http.StatusBadRequest, kanban.ErrRefused},
 		{CodeUnauthorized, http.StatusUnauthorized, nil},
 		{CodeForbidden, http.StatusForbidden, nil},
+		{CodeNotAllowed, http.StatusForbidden, queue.ErrForbidden},
 		{CodeNotFound, http.StatusNotFound, nil},
 		{CodeNoRoute, http.StatusNotFound, nil},
 		{CodeRunNotFound, http.StatusNotFound, queue.ErrNotFound},
@@ -96,11 +102,13 @@ func kinds() []kind {
 		{CodeBatchNotFound, http.StatusNotFound, protocol.ErrNotFound},
 		{CodeProfileNotFound, http.StatusNotFound, profile.ErrNotFound},
 		{CodeSkillNotFound, http.StatusNotFound, skills.ErrNotFound},
+		{CodeTokenNotFound, http.StatusNotFound, token.ErrNotFound},
 		{CodeWorkspaceNotFound, http.StatusNotFound, queue.ErrNoWorkspace},
 		{CodeFilesNotFound, http.StatusNotFound, queue.ErrFilesGone},
 		{CodeWebhookNotFound, http.StatusNotFound, webhook.ErrNotFound},
 		{CodeWrongMethod, http.StatusMethodNotAllowed, nil},
 		{CodeConflict, http.StatusConflict, nil},
+		{CodeTokenExists, http.StatusConflict, token.ErrExists},
 		{CodeKeyConflict, http.StatusConflict, nil},
 		{CodeRunNotEnded, http.StatusConflict, queue.ErrNotEnded},
 		{CodeQuestionGone, http.StatusConflict, queue.ErrQuestionGone},

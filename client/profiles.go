@@ -7,7 +7,7 @@ import (
 )
 
 // Profile is a named set of defaults for jobs: Name, Description, Instructions,
-// Provider, Model, Toolsets, Backend, Image and the fields of queue.Options.
+// Provider, Model, Toolsets, Backend, Image, Grants, and the fields of queue.Budget and queue.Options.
 // It also owns memory and skills. Where a method takes a profile's name, the
 // empty one means "default".
 type Profile = profile.Profile

@@ -130,7 +130,8 @@ func expectChoicesWhole(t *testing.T, want queue.Choices) {
 
 		p := ask[client.Profile](h, append([]string{"profile", "set", "default"}, flagsOf(want, &client.Profile{})...)...)
 		expect("a profile through "+way, p.Choices(), queue.Choices{
-			Profile: "default", Provider: want.Provider, Model: want.Model, Toolsets: want.Toolsets, Backend: want.Backend, Image: want.Image, Options: want.Options,
+			Profile: "default", Provider: want.Provider, Model: want.Model, Toolsets: want.Toolsets, Backend: want.Backend, Image: want.Image,
+			Budget: want.Budget, Options: want.Options,
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/api/actor"
 	"github.com/drover-fleet/drover/internal/store/record"
 	"github.com/drover-fleet/drover/internal/store/versioned"
 	"github.com/drover-fleet/drover/queue"
@@ -94,8 +95,12 @@ type Card struct {
 // Terms are what is fixed when a card is made. Only the job's budget can change later.
 type Terms struct {
 	// Tenant is only a label.
-	Tenant    string    `json:"tenant,omitempty"`
-	CreatedBy string    `json:"created_by,omitempty"`
+	Tenant string `json:"tenant,omitempty"`
+	// CreatedBy is the named token behind the card. Without one it is the card's author, or MadeIn.
+	// Job.CreatedBy is what its runs get.
+	CreatedBy string `json:"created_by,omitempty"`
+	// MadeIn is set on a card that an agent or a plan made. It names that agent's card, or else its run.
+	MadeIn    string    `json:"made_in,omitempty"`
 	Workspace Workspace `json:"workspace"`
 	// MaxRetries, if set, is the number of failed runs that blocks the card.
 	MaxRetries int `json:"max_retries,omitempty"`
@@ -110,6 +115,16 @@ type Terms struct {
 	Merge bool `json:"merge,omitempty"`
 	// Job has the choices for its runs, such as model, toolsets and limits.
 	Job queue.Job `json:"job,omitzero"`
+}
+
+// SignAs notes the card or run whose agent makes this card. The job must have its creator already.
+//
+// Plumbing: the tools and plans that make cards call it.
+func (t *Terms) SignAs(madeIn string) {
+	t.MadeIn, t.CreatedBy = madeIn, madeIn
+	if actor.IsTokenName(t.Job.CreatedBy) {
+		t.CreatedBy = t.Job.CreatedBy
+	}
 }
 
 // encode returns the terms as the field spec stores them, and the features that they require.

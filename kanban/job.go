@@ -36,7 +36,7 @@ func (s *Store) Job(ctx context.Context, id string) (queue.Job, error) {
 // tieToCard returns the job with the fields that make it the card's latest run.
 func (c Card) tieToCard(job queue.Job) queue.Job {
 	job.Key, job.Source, job.SourceID, job.Settle = c.runKey(), queue.SourceKanban, c.ID, true
-	job.Queue = cmp.Or(job.Queue, Queue)
+	job.Queue, job.Creator = cmp.Or(job.Queue, Queue), c.Job.Creator
 	return job
 }
 

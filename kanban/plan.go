@@ -136,11 +136,17 @@ func (s *Store) reassign(ctx context.Context, card Card, to profile.Profile, pro
 type roster []profile.Profile
 
 // rosterFor leaves out those of another backend than the card's, since no model may choose where commands run.
+// For a submitter's card it also leaves out those that would not allow what its parts take over.
 func (s *Store) rosterFor(ctx context.Context, card Card) (roster, error) {
 	all, err := s.profiles.List(ctx)
-	backend := cmp.Or(card.Job.Backend, roster(all).first(card.Assignee).Backend)
+	assignee := roster(all).first(card.Assignee)
+	backend := cmp.Or(card.Job.Backend, assignee.Backend)
+	part := Draft{Terms: card.Terms}
+	part.inherit(card, assignee.Choices())
+	part.Job.Secrets = nil
 	return slices.DeleteFunc(all, func(p profile.Profile) bool {
-		return backend != "" && p.Backend != "" && p.Backend != backend && p.Name != card.Assignee
+		elsewhere := backend != "" && p.Backend != "" && p.Backend != backend
+		return p.Name != card.Assignee && (elsewhere || part.PermitFor(p) != nil)
 	}), err
 }
 
@@ -181,7 +187,8 @@ func (s *Store) partsOf(ctx context.Context, p Policy, root Card, run queue.Run,
 		return nil, refuse("%v", err)
 	}
 	shared := Draft{Board: root.Board, Priority: root.Priority, Terms: root.Terms, Quota: max(0, cmp.Or(p.MaxCreated, defaultMaxCreated))}
-	shared.CreatedBy, shared.PartOf, shared.Root = root.ID, root.ID, cmp.Or(root.Root, root.ID)
+	shared.SignAs(root.ID)
+	shared.PartOf, shared.Root = root.ID, cmp.Or(root.Root, root.ID)
 	shared.inherit(root, profiles.first(root.Assignee).Choices())
 	shared.Job.Branch, shared.Workspace.Branch, shared.Job.OutputSchema = "", "", ""
 	if p.HoldParts {

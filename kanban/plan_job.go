@@ -44,6 +44,15 @@ If the card is one piece of work, specify it instead: {"fanout": false, "title":
 // Model names a model on the workers. What it leaves empty is their default.
 type Model struct{ Provider, Model string }
 
+// standIn returns the profile for a part of the work that needs none in particular. That is
+// the default one, but for a submitter, which may lack it, the given one.
+func (t Terms) standIn(profile string) string {
+	if t.Job.Submitter == nil {
+		return ""
+	}
+	return profile
+}
+
 // planJob is a question to a model with no tools. It is a run so that the model's key stays on the workers.
 func (s *Store) planJob(ctx context.Context, p Policy, b *cardContext) (queue.Job, error) {
 	system, model := specifyInstructions, p.Specifier
@@ -74,7 +83,7 @@ func (s *Store) planJob(ctx context.Context, p Policy, b *cardContext) (queue.Jo
 	text.section("Profiles", lines...)
 	b.writeHistory(&text)
 	return b.tieToCard(queue.Job{
-		Prompt: text.bounded(), Provider: model.Provider, Model: model.Model, Toolsets: []string{"none"}, FreshFolder: true, OnlyAsks: true,
+		Profile: b.standIn(b.Assignee), Prompt: text.bounded(), Provider: model.Provider, Model: model.Model, Toolsets: []string{"none"}, FreshFolder: true, OnlyAsks: true,
 		Backend: work.Backend, Image: work.Image, Queue: work.Queue, Timeout: work.Timeout, Budget: work.Budget, SpendsFrom: b.Job.SpendsFrom,
 		Options: queue.Options{SystemPrompt: &system, Patience: work.Patience},
 	}), nil

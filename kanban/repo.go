@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/drover-fleet/drover/internal/api/gitname"
+	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -52,6 +53,18 @@ func (d *Draft) inherit(from Card, assignee queue.Choices) {
 	}
 	d.Job.CheckCommand, d.Job.CheckRounds, d.Job.CheckTimeout = work.CheckCommand, work.CheckRounds, work.CheckTimeout
 	d.Merge, d.Reviewer, d.reviewerToolsets = from.Merge, from.Reviewer, from.reviewerToolsets
+}
+
+// PermitFor refuses a submitter's card whose options or merge the assignee does not allow. An agent or a plan
+// takes those over from a card that may have another assignee.
+//
+// Plumbing: the tools and plans that make cards call it.
+func (t Terms) PermitFor(assignee profile.Profile) error {
+	err := assignee.Permit(queue.Job{Creator: t.Job.Creator, Options: t.Job.Options, Cwd: t.Workspace.Path})
+	if err == nil && t.Merge {
+		err = assignee.PermitMerge(t.Job.Creator)
+	}
+	return err
 }
 
 // InRepoOf returns the draft as one that works in the repository of another card, with the same check,

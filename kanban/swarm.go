@@ -80,7 +80,7 @@ func (d SwarmDraft) drafts(ids []string) []Draft {
 		return Draft{Board: d.Board, Title: title, Body: body, Assignee: assignee, Priority: d.Priority, Parents: parents, Terms: inner}
 	}
 
-	root := card("Swarm: "+headline, d.Goal, "")
+	root := card("Swarm: "+headline, d.Goal, d.standIn(d.Synthesizer))
 	metadata, _ := json.Marshal(swarm) // strings always encode
 	root.Key, root.done = d.Key, &Handoff{Summary: "The swarm's shared notes are this card's comments.", Metadata: metadata}
 	drafts := []Draft{root}

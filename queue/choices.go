@@ -90,6 +90,10 @@ func (o Options) HasRequirements() bool {
 type Rules interface {
 	// CheckChoices judges the choices that are given, in the light of those that a stored job keeps.
 	CheckChoices(ctx context.Context, source Source, given, kept Choices) error
+	// Permit refuses a submitter's job that asks for more than its profile sets or grants.
+	Permit(ctx context.Context, job Job) error
+	// Record adds a change to the audit log, as made by the actor of the context.
+	Record(ctx context.Context, action, target string, detail ...string)
 }
 
 // Or returns c with what it leaves open taken from the others, the strongest first.

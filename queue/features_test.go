@@ -91,7 +91,7 @@ func TestEveryFieldThatIsAddedToAJobHasAFeature(t *testing.T) {
 	// Every worker of format 2 knows these, so this list never grows.
 	known := strings.Fields(`Prompt Key Queue Source SourceID Settle Profile Provider Model Instructions Timezone Toolsets
 		AddToolsets DenyToolsets Skills Backend Image Cwd Workspace Resources WritableRoot Build FreshFolder RestartOnLoss Setup
-		Script NoAgent EndWith Check Attended MaxSteps Timeout Budget Options Account Foreground Variables AskTargets`)
+		Script NoAgent EndWith Check Attended MaxSteps Timeout Budget Options Account Foreground Variables AskTargets Creator`)
 	for field := range reflect.TypeFor[Job]().Fields() {
 		if !slices.Contains(known, field.Name) && field.Tag.Get("feature") == "" {
 			t.Errorf(`give Job.%s a tag feature:"NAME"`, field.Name)

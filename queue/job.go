@@ -42,6 +42,7 @@ type Job struct {
 	Queue    string `json:"queue,omitempty"`
 	Source   Source `json:"source,omitempty"`
 	SourceID string `json:"source_id,omitempty"`
+	Creator
 	// Settle keeps the finished run, whatever the retention, until Store.Settle has dealt with it.
 	Settle bool `json:"settle,omitempty"`
 

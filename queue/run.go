@@ -16,6 +16,8 @@ type Run struct {
 	Outcome
 	Source   Source `json:"source"`
 	SourceID string `json:"source_id"`
+	// CreatedBy names who asked for the run, or for the work that led to it: see Creator.
+	CreatedBy string `json:"created_by,omitempty"`
 	// ForkedFrom names the run whose conversation and files this one began with.
 	ForkedFrom string `json:"forked_from,omitempty"`
 	// Queue is where the run waits. It is the job's, unless the run was moved.
@@ -40,6 +42,8 @@ type Run struct {
 	FollowUps int `json:"follow_ups,omitempty"`
 	// InFollowUp says that the latest opening was a message's. Its source takes no notice of how that ends.
 	InFollowUp bool `json:"-"`
+	// Repeated is set only in what Submit returns. It says that the key named this run already.
+	Repeated bool `json:"-"`
 	// Worker holds the run, or held it last.
 	Worker string `json:"worker"`
 
@@ -236,6 +240,6 @@ func runOf(r record.Hash) (Run, error) {
 		run.Limit = limitOfOldOutcome(run.Error)
 	}
 	run.State, run.Source, run.SourceID = State(r["state"]), run.Job.Source, run.Job.SourceID
-	run.ForkedFrom = run.Job.ForkedFrom
+	run.ForkedFrom, run.CreatedBy = run.Job.ForkedFrom, run.Job.CreatedBy
 	return run, nil
 }

@@ -74,7 +74,8 @@ func (s *Store) submit(ctx context.Context, job Job, unknown versioned.Unknown, 
 		return Run{}, ErrFilesGone
 	}
 	run, err := runOf(record.FromPairs(reply[1:]))
-	if err == nil && reply[0] == "new" {
+	run.Repeated = reply[0] != "new"
+	if err == nil && !run.Repeated {
 		if err := s.enqueueTask(ctx, run); err != nil {
 			s.log.Warn("run is stored, and starts when a worker finds it", zap.String("run", run.ID), zap.Error(err))
 		}

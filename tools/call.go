@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/drover-fleet/drover/backends"
+	"github.com/drover-fleet/drover/internal/api/actor"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -64,6 +65,8 @@ type Run struct {
 	Skills []string
 	// Variables names those that the job gives its commands, its secrets among them.
 	Variables []string
+	// Creator is on whose behalf the run exists. Work that it creates has the same one.
+	Creator queue.Creator
 }
 
 // Shell returns the calling agent's own shell.
@@ -73,6 +76,13 @@ func (c *Call) Shell(ctx context.Context) (*backends.Shell, error) {
 		return nil, err
 	}
 	return session.Shell(c.Agent), nil
+}
+
+// AsCreator returns a context in which the run's creator acts, through this run's agent.
+//
+// Plumbing: tools that change cron jobs and cards pass it to their [queue.Rules].
+func (c *Call) AsCreator(ctx context.Context) context.Context {
+	return actor.With(ctx, c.Run.Creator.Actor(c.Run.ID))
 }
 
 // Inherit returns what work that the agent creates takes over from the run, which may be nothing.

@@ -200,6 +200,22 @@ func (r *Registry) choose(names, deny []string) (chosen []string, err error) {
 	return chosen, nil
 }
 
+// WithIncluded returns the names, each followed by those of the toolsets that come with it.
+// A name that no toolset has stays, since another worker may know it.
+func (r *Registry) WithIncluded(names []string) (all []string) {
+	var add func(names []string)
+	add = func(names []string) {
+		for _, name := range r.keys(names) {
+			if !slices.Contains(all, name) {
+				all = append(all, name)
+				add(r.toolsets[name].Includes)
+			}
+		}
+	}
+	add(names)
+	return all
+}
+
 // Check refuses a name that no toolset has. Unlike Select, it does not ask
 // whether this machine has what the toolset needs.
 func (r *Registry) Check(names []string) error {

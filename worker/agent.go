@@ -114,7 +114,7 @@ func (r *runAgent) toolCall() tools.Call {
 		Model:       toolModel{a},
 		Children:    children{r},
 	}
-	call.Run.Variables = slices.Sorted(maps.Keys(a.resolved.variables))
+	call.Run.Variables, call.Run.Creator = slices.Sorted(maps.Keys(a.resolved.variables)), run.Job.Creator
 	if a.mayAsk() {
 		call.Ask = a.askLater
 	}

@@ -57,6 +57,10 @@ func (cfg *Config) checkChoices() error {
 // complete returns the job as this worker runs it. The strongest choice comes from
 // the worker's locks, then the job, then its profile, then the worker's defaults.
 func (cfg *Config) complete(job queue.Job, p profile.Profile) queue.Job {
+	return cfg.merge(cfg.confine(job, p), p)
+}
+
+func (cfg *Config) merge(job queue.Job, p profile.Profile) queue.Job {
 	defaults := cfg.Defaults
 	ofProfile := p.Choices()
 	if job.OnlyAsks {
@@ -79,11 +83,11 @@ func (cfg *Config) complete(job queue.Job, p profile.Profile) queue.Job {
 	if job.Foreground {
 		defaults.Patience = new(queue.Duration(0))
 	}
-	merge := func(backend string) queue.Choices {
+	onBackend := func(backend string) queue.Choices {
 		return cfg.Locked.onBackend(backend).Or(job.Choices(), ofProfile, ofSource, defaults.onBackend(backend), builtInChoices)
 	}
 	// The worker's images depend on the backend, so a first merge finds that.
-	job = job.With(merge(merge("").Backend))
+	job = job.With(onBackend(onBackend("").Backend))
 
 	job.Profile = p.Name
 	job.Instructions = strings.TrimSpace(p.Instructions + "\n\n" + job.Instructions)

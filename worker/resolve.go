@@ -41,7 +41,7 @@ type resolvedJob struct {
 func (a *attempt) resolveJob(ctx context.Context) error {
 	p, err := a.readProfile(ctx)
 	a.job = a.worker.cfg.complete(a.lease.Run.Job, p)
-	if err != nil {
+	if err := cmp.Or(err, permitCommands(a.lease.Run.Job, p)); err != nil {
 		return err
 	}
 	a.resolved.profile = p.Choices()

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/drover-fleet/drover/internal/api/actor"
 	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/host/clock"
@@ -80,7 +81,7 @@ func (d *Driver) drive(ctx context.Context, l *lease) {
 
 	err := b.retry(b.load)
 	if err == nil {
-		stopped := b.work(working)
+		stopped := b.work(actor.With(working, b.snapshot(true).Actor("")))
 		if errors.Is(stopped, ErrBudgetSpent) {
 			stopped = fmt.Errorf("the total budget of %s is spent", b.runner.Budget.Describe())
 		}

@@ -26,7 +26,7 @@ func (t *trial) askJudge(ctx context.Context, r *results.Result) error {
 	prompt := score.JudgePrompt(t.row.Prompt, r.Output, t.row.Rubric, t.row.Targets)
 	job := queue.Job{
 		Prompt: prompt, Provider: t.plan.Judge.Provider, Model: t.plan.Judge.Model,
-		Toolsets: []string{tools.None}, FreshFolder: true, Options: queue.Options{SystemPrompt: new(score.JudgeInstructions)},
+		Toolsets: []string{tools.None}, FreshFolder: true, OnlyAsks: true, Options: queue.Options{SystemPrompt: new(score.JudgeInstructions)},
 	}
 	failed := func(run queue.Run) bool {
 		_, err := gradeOf(run)

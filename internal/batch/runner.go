@@ -215,7 +215,7 @@ func isPermanent(err error) bool {
 	var refusal interface{ Permanent() bool }
 	unreadable := errors.Is(err, queue.ErrWrongBlobStore) || errors.Is(err, queue.ErrDamagedBlob) || errors.Is(err, blob.ErrNotFound)
 	return unreadable || errors.Is(err, queue.ErrInvalidJob) || errors.Is(err, queue.ErrNotFound) || errors.Is(err, profile.ErrNotFound) || errors.Is(err, protocol.ErrNotFound) ||
-		errors.As(err, &refusal) && refusal.Permanent()
+		errors.Is(err, queue.ErrForbidden) || errors.As(err, &refusal) && refusal.Permanent()
 }
 
 func (r *runner) isNewOutage() bool {

@@ -12,6 +12,9 @@ import (
 	"github.com/drover-fleet/drover/queue"
 )
 
+// Queue is where a fleet's trials wait, unless their batch names another.
+const Queue = "batch"
+
 // fileTTL is how long the store keeps the files of a batch that no one resumes or cancels.
 const fileTTL = 7 * 24 * time.Hour
 

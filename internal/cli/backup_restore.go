@@ -52,6 +52,7 @@ the address where the backup was taken.`,
 				} else if err != nil {
 					return err
 				}
+				s.local.Record(ctx, "store.restore", storeID)
 				if !file.Exact {
 					a.warn(inexactBackup)
 				}

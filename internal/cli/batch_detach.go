@@ -179,7 +179,7 @@ func (b *batchRun) leaveToFleet(ctx context.Context, inFleet *protocol.Record, n
 	case inFleet != nil && b.out.Before.Trials == manifest.Planned:
 		r = *inFleet
 	default:
-		cfg := b.config(batch.Config{Profile: b.profile, Pace: batch.Pace{Queue: cmp.Or(b.plan.Job.Queue, batchQueue), Window: b.flags.concurrency}})
+		cfg := b.config(batch.Config{Profile: b.profile, Pace: batch.Pace{Queue: cmp.Or(b.plan.Job.Queue, batch.Queue), Window: b.flags.concurrency}})
 		if r, err = b.plan.Detach(ctx, cfg, b.out, name); err != nil {
 			return err
 		}

@@ -20,11 +20,8 @@ import (
 	"github.com/drover-fleet/drover/queue"
 )
 
-const (
-	batchQueue = "batch"
-	// batchGrace is how long the calls in progress may take after Ctrl-C.
-	batchGrace = 3 * time.Second
-)
+// batchGrace is how long the calls in progress may take after Ctrl-C.
+const batchGrace = 3 * time.Second
 
 // batchWork is a command that fills a batch's folder.
 type batchWork struct {
@@ -63,7 +60,7 @@ func (b *batchWork) work(ctx context.Context, cfg batch.Config, run func(context
 			w.Shutdown(grace)
 		}()
 	} else {
-		cfg.Queue = cmp.Or(cfg.Queue, batchQueue)
+		cfg.Queue = cmp.Or(cfg.Queue, batch.Queue)
 		cfg.Window = cmp.Or(b.flags.concurrency, batch.WindowFor(b.fleetSlots(ctx, cfg.Queue), b.settings.Worker.Concurrency))
 	}
 	tracked, untrack := batch.Track(ctx, b.fleet, b.out)

@@ -53,6 +53,7 @@ was interrupted can be run again. An old folder or bucket is left as it is.`,
 				if err != nil {
 					return fmt.Errorf("%w; nothing is lost, and the move can be run again", err)
 				}
+				s.local.Record(cmd.Context(), "blobs.move", "blobs")
 				return a.reportMove(moved)
 			})
 		},

@@ -101,7 +101,7 @@ func cronFields(job client.CronJob) [][2]string {
 		{"Schedule", job.Schedule + " (" + job.Timezone + ")"}, {"Next", strings.Join(upcoming(job), "\n")}, {"Fired", fired},
 		{"Policies", joinSome(", ", fmt.Sprintf("overlap %s, missed %s, retries %d", job.Overlap, job.Missed, job.Retries), timeout)},
 		{"Deliver", cmp.Or(strings.Join(job.Deliver, ", "), deliver.Local)},
-		{"Script", script}, {"Context from", strings.Join(job.ContextFrom, ", ")},
+		{"Created by", job.CreatedBy}, {"Script", script}, {"Context from", strings.Join(job.ContextFrom, ", ")},
 		{"Profile", job.Profile}, {"Model", joinSome(" ", job.Provider, job.Model)}, {"Toolsets", strings.Join(job.Toolsets, ", ")},
 		{"Skills", strings.Join(job.Skills, ", ")}, {"Backend", joinSome(" ", job.Backend, job.Image)}, {"Folder", job.Cwd}, {"Queue", job.Queue},
 	}, optionFields(job.Options), [][2]string{

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/user"
 
 	"github.com/spf13/cobra"
 
@@ -95,14 +94,6 @@ func (k *kanbanCLI) changeEach(ctx context.Context, ids []string, change func(id
 		}
 	}
 	return errors.Join(failures, k.printJSON(cards))
-}
-
-// userName signs what a person adds to a board.
-func userName() string {
-	if current, err := user.Current(); err == nil && current.Username != "" {
-		return current.Username
-	}
-	return "user"
 }
 
 // unsupportedKanbanCommands tell users of Hermes's board what to use in place of its other commands.

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -34,7 +35,7 @@ func (k *kanbanCLI) commentCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return k.changed(k.fleet.CommentOnCard(ctx, args[0], client.CommentRequest{Body: text, Author: cmp.Or(author, userName())}))
+		return k.changed(k.fleet.CommentOnCard(ctx, args[0], client.CommentRequest{Body: text, Author: cmp.Or(author, wiring.UserName())}))
 	})
 	cmd.Flags().StringVar(&author, "author", "", "sign with this `NAME` (default: your user's)")
 	return cmd
@@ -84,7 +85,7 @@ func (k *kanbanCLI) blockCommand() *cobra.Command {
 	cmd := k.command("block ID [REASON]", "Stop a card until it is unblocked, and cancel its run", takes(1, math.MaxInt), func(ctx context.Context, args []string) error {
 		block.Reason = strings.Join(args[1:], " ")
 		if len(args) == 1 {
-			block.Reason = "blocked by " + userName()
+			block.Reason = "blocked by " + wiring.UserName()
 		}
 		return k.changed(k.fleet.BlockCard(ctx, args[0], block))
 	})
@@ -102,7 +103,7 @@ func (k *kanbanCLI) unblockCommand() *cobra.Command {
 	var comment string
 	cmd := k.command("unblock ID...", "Let a card go on that is blocked, scheduled or in triage", takes(1, math.MaxInt), func(ctx context.Context, ids []string) error {
 		return k.changeEach(ctx, ids, func(id string) (kanban.Card, error) {
-			return k.fleet.UnblockCard(ctx, id, client.UnblockRequest{Comment: comment, Author: userName()})
+			return k.fleet.UnblockCard(ctx, id, client.UnblockRequest{Comment: comment, Author: wiring.UserName()})
 		})
 	})
 	cmd.Aliases = []string{"promote"}

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/host/hostpath"
 	"github.com/drover-fleet/drover/internal/store/profile"
+	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -74,7 +75,7 @@ func (k *kanbanCLI) create(ctx context.Context, f *cardFlags) (err error) {
 	if err := f.readWorkspace(&in); err != nil {
 		return badInput(err)
 	}
-	in.Board, in.Author = k.board(), userName()
+	in.Board, in.Author = k.board(), wiring.UserName()
 	return k.open(ctx, func() error {
 		// A folder from the settings also gives way to the assignee's repository.
 		if in.Cwd != "" && !f.job.has("cwd") && f.workspace == "" {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/text/display"
+	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/kanban"
 )
 
@@ -32,7 +33,7 @@ func (k *kanbanCLI) attachCommand() *cobra.Command {
 			return badInput(err)
 		}
 		return k.changed(k.fleet.Attach(ctx, args[0], client.AttachRequest{
-			Filename: cmp.Or(name, filepath.Base(args[1])), Content: content, Executable: info.Mode()&0o100 != 0, Author: userName(),
+			Filename: cmp.Or(name, filepath.Base(args[1])), Content: content, Executable: info.Mode()&0o100 != 0, Author: wiring.UserName(),
 		}))
 	})
 	cmd.Flags().StringVar(&name, "name", "", "attach it under this `NAME`")

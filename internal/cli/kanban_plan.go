@@ -14,6 +14,7 @@ import (
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/host/clock"
 	"github.com/drover-fleet/drover/internal/text/display"
+	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/kanban"
 )
 
@@ -64,7 +65,7 @@ func (k *kanbanCLI) plan(ctx context.Context, f planFlags, ids []string, request
 	}
 	cards := []kanban.Card{}
 	for _, id := range ids {
-		card, err := request(k.fleet, ctx, id, client.PlanRequest{Author: cmp.Or(f.author, userName())})
+		card, err := request(k.fleet, ctx, id, client.PlanRequest{Author: cmp.Or(f.author, wiring.UserName())})
 		failures = errors.Join(failures, err)
 		if err == nil {
 			cards = append(cards, card)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -69,7 +70,7 @@ func (k *kanbanCLI) swarm(ctx context.Context, f *cardFlags, in client.SwarmRequ
 	if err := f.readWorkspace(&card); err != nil {
 		return badInput(err)
 	}
-	in.Choices, in.Board, in.Author = card.Choices, k.board(), userName()
+	in.Choices, in.Board, in.Author = card.Choices, k.board(), wiring.UserName()
 	return k.open(ctx, func() error {
 		swarm, err := k.fleet.CreateSwarm(ctx, in)
 		if err != nil {

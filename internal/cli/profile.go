@@ -110,6 +110,8 @@ func (a *app) showProfile(ctx context.Context, s *session, name string) error {
 		{"Toolsets", strings.Join(p.Toolsets, ", ")},
 		{"Backend", p.Backend},
 		{"Image", p.Image},
+		{"Budget", describeBudget(p.Budget)},
+		{"Grants", strings.Join(p.Grants, ", ")},
 		{"Instructions", p.Instructions},
 	}, optionFields(p.Options)...))
 	return nil

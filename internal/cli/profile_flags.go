@@ -21,6 +21,7 @@ type profileFlags struct {
 	cmd                                         *cobra.Command
 	job                                         jobFlags
 	description, instructions, instructionsFile string
+	grants                                      []string
 }
 
 func (f *profileFlags) register(cmd *cobra.Command) {
@@ -28,6 +29,8 @@ func (f *profileFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.description, "description", "", "say in this `TEXT` what the profile is for")
 	cmd.Flags().StringVar(&f.instructions, "instructions", "", "add this `TEXT` to the system prompt")
 	cmd.Flags().StringVar(&f.instructionsFile, "instructions-file", "", "take the instructions from this `FILE`, or from standard input with -")
+	cmd.Flags().StringSliceVar(&f.grants, "grant", nil, "let submitters choose this `KIND` too: check, script, harness, push, merge, resources,\n"+
+		"or with an optional :PATTERN, workspace, repo, branch, image or queue; may be repeated, and replaces all earlier grants")
 	f.job.registerFor(cmd, &client.Profile{})
 }
 
@@ -41,6 +44,9 @@ func (a *app) profilePatch(f *profileFlags) (patch client.Patch[client.Profile],
 	given := f.cmd.Flags().Changed
 	if given("description") {
 		patch.Fields = append(patch.Fields, "description")
+	}
+	if given("grant") {
+		patch.Fields, patch.Values.Grants = append(patch.Fields, "grants"), f.grants
 	}
 	if given("instructions") || given("instructions-file") {
 		patch.Fields = append(patch.Fields, "instructions")

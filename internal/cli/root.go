@@ -99,6 +99,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.importCommand(),
 		a.serverCommand(),
 		a.dashboardCommand(),
+		a.tokensCommand(),
+		a.auditCommand(),
 		a.doctorCommand(),
 		a.configCommand(),
 		a.toolsCommand(),

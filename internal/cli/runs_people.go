@@ -18,7 +18,7 @@ import (
 func (a *app) runsSendCommand() *cobra.Command {
 	var in client.MessageRequest
 	cmd := a.aboutRun("send", "Steer a run that is under way, or follow up one that has ended", func(ctx context.Context, s *session, run queue.Run) error {
-		in.Author = userName()
+		in.Author = wiring.UserName()
 		sent, err := s.SendToRun(ctx, run.ID, in)
 		if err != nil {
 			return err
@@ -47,7 +47,7 @@ func (a *app) withText(cmd *cobra.Command, text *string) *cobra.Command {
 // answering is a command that answers a run's question.
 func (a *app) answering(name, short, done string, in *client.ApproveRequest, send func(context.Context, *session, string) (queue.Run, error)) *cobra.Command {
 	cmd := a.aboutRun(name, short, func(ctx context.Context, s *session, run queue.Run) error {
-		in.Author = userName()
+		in.Author = wiring.UserName()
 		// The answer is for the question that is shown below, even if the run asks another meanwhile.
 		if in.Question == "" && run.Question != nil {
 			in.Question = run.Question.ID

@@ -73,8 +73,7 @@ func (a *app) retryRun(ctx context.Context, s *session, run queue.Run, f retryFl
 	if !s.hasFleet() {
 		job := run.Job.With(options.Changes.Or(run.Job.Choices()))
 		return a.withOwnWorker(ctx, s, job, f.watch, func(private string) (queue.Run, error) {
-			options.Queue = private
-			return s.store.Retry(context.WithoutCancel(ctx), run.ID, options)
+			return s.local.RetryOn(ctx, run, in, private)
 		})
 	}
 	if run, err = s.RetryRun(ctx, run.ID, in); err != nil {

@@ -47,6 +47,7 @@ func (a *app) showRun(ctx context.Context, s *session, run queue.Run) error {
 		{"Commit", describeChanges(run)},
 		{"Pull request", run.PullRequest},
 		{"Source", strings.TrimSpace(string(run.Source) + " " + run.SourceID)},
+		{"Created by", run.CreatedBy},
 		{"Forked from", run.ForkedFrom},
 		{"Queue", run.Queue},
 		{"Deliver", strings.Join(job.Deliver, ", ")},

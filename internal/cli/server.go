@@ -24,8 +24,9 @@ func (a *app) serverCommand() *cobra.Command {
 		Short:   "Serve the HTTP API and the dashboard",
 		Long: `Serve the HTTP API and the dashboard, at DROVER_LISTEN.
 
-Requests need the token of DROVER_API_TOKEN. With none set, one is made and kept
-in the home, in api-token. Run as many servers as you like, with the same token.`,
+Requests need a token from 'drover tokens create', or the admin's in DROVER_API_TOKEN.
+With that unset, one is made and kept in the home, in api-token. Run as many servers
+as you like, with the same DROVER_API_TOKEN.`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := a.load(nil); err != nil {
@@ -120,7 +121,7 @@ func (w *webServer) announce() (forget func()) {
 	// Output that is not a terminal may be a log, whose readers must not be able to sign in from another machine.
 	if isTerminal(w.stdout) || private && w.mode == withWorker {
 		catchSIGPIPE()
-		_ = w.printLink(url, w.token, "Dashboard: ")
+		_ = w.printLink(url, server.SignInCode(w.token), "Dashboard: ")
 	}
 	return forget
 }

@@ -53,28 +53,29 @@ and does not hold the token.`,
 			if err != nil {
 				return err
 			}
-			return a.printLink(base, token, "")
+			return a.printLink(base, server.SignInCode(token), "")
 		},
 	}
 	cmd.Flags().StringVar(&base, "url", "", "the `URL` at which your browser reaches the server (default: DROVER_URL, or this home's)")
 	return cmd
 }
 
-// printRemoteLink first has the server take the token, since a link from a wrong one would only fail in the browser.
+// printRemoteLink has the server make the code, since only that can sign one for a named token.
 func (a *app) printRemoteLink(ctx context.Context, base string) error {
 	remote, err := a.wire().Client(a.warnText)
 	if err != nil {
 		return err
 	}
 	defer remote.Close()
-	if _, err := remote.Choices(ctx); err != nil {
+	made, err := remote.SignInCode(ctx)
+	if err != nil {
 		return err
 	}
-	return a.printLink(cmp.Or(base, remote.URL()), a.wire().ClientToken(), "")
+	return a.printLink(cmp.Or(base, remote.URL()), made.Code, "")
 }
 
-func (a *app) printLink(base, token, label string) error {
-	link := server.SignInLink(base, token)
+func (a *app) printLink(base, code, label string) error {
+	link := server.SignInLink(base, code)
 	return a.print(struct {
 		URL       string    `json:"url"`
 		Link      string    `json:"link"`

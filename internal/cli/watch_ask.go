@@ -11,6 +11,7 @@ import (
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/host/clock"
 	"github.com/drover-fleet/drover/internal/text/display"
+	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/transcript"
 )
@@ -70,7 +71,7 @@ func (q *questioner) ask(ctx context.Context, question transcript.Question) erro
 		run, _ = q.session.Run(ctx, q.run) // The command that follows the run reports an outage.
 	}
 	fmt.Fprintln(q.stderr, "\n"+display.Printable(describeQuestion(question)))
-	in := client.ApproveRequest{Question: question.ID, Author: userName()}
+	in := client.ApproveRequest{Question: question.ID, Author: wiring.UserName()}
 	if !isTerminal(q.stdin) || !isTerminal(q.stderr) {
 		fmt.Fprintln(q.stderr, "The run waits for:", queue.HowToAnswer(q.run, question))
 		return nil

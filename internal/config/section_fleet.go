@@ -61,6 +61,11 @@ type Runs struct {
 	Retention time.Duration `yaml:"retention" default:"7d" min:"1s" help:"How long a finished run and its journal are kept."`
 }
 
+// Audit says how long changes are remembered.
+type Audit struct {
+	Retention time.Duration `yaml:"retention" default:"365d" min:"1d" help:"How long the audit log keeps a change. Give every server, worker and command that has Redis's address the same value."`
+}
+
 // Checkpoints says how much of a run's files is stored.
 type Checkpoints struct {
 	MaxMB int `yaml:"max_mb" default:"4096" min:"1" max:"1048576" help:"The most megabytes of files that a checkpoint holds. A run with more goes on without one, and says so."`
@@ -71,7 +76,7 @@ type Server struct {
 	Listen    string `yaml:"listen" env:"DROVER_LISTEN" default:"127.0.0.1:7420" help:"The address of the API and the dashboard. Port 0 takes any free one."`
 	URL       string `yaml:"url" env:"DROVER_URL" as:"url" schemes:"http,https" secret:"password" help:"Commands go through the server at this address, with the API token, and need no Redis."`
 	PublicURL string `yaml:"public_url" as:"url" schemes:"http,https" help:"The dashboard's address as people reach it, for the link in a delivered question. Unset: the address that it listens on."`
-	Token     string `yaml:"token" env:"DROVER_API_TOKEN" secret:"true" help:"What every HTTP request must carry. Unset: one is made and kept in the home, in api-token."`
+	Token     string `yaml:"token" env:"DROVER_API_TOKEN" secret:"true" help:"The token of a command that goes through a server. A server takes it as an admin's. Unset: one is made and kept in the home, in api-token."`
 }
 
 // Kanban says how cards are worked.

@@ -42,6 +42,7 @@ type Settings struct {
 	Runs          Runs                 `yaml:"runs"`
 	Checkpoints   Checkpoints          `yaml:"checkpoints"`
 	Repos         Repos                `yaml:"repos"`
+	Audit         Audit                `yaml:"audit"`
 	Server        Server               `yaml:"server"`
 	Kanban        Kanban               `yaml:"kanban"`
 	Terminal      Terminal             `yaml:"terminal" prefix:"TERMINAL"`

@@ -19,7 +19,8 @@ var errWouldWait = invalidf("try again when that has ended")
 
 // Chats starts and resumes runs that a person attends.
 type Chats struct {
-	runs *queue.Store
+	runs   *queue.Store
+	record func(ctx context.Context, action, target string, detail ...string)
 	// lease is how long it may take to learn that a chat's terminal has died.
 	lease time.Duration
 	// onWait is called when that wait begins.
@@ -34,7 +35,7 @@ type ChatWorker interface {
 
 // Chats returns the operations on chats, for a fleet whose leases last that long.
 func (l *Local) Chats(lease time.Duration, onWait func(id string)) Chats {
-	return Chats{runs: l.runs, lease: lease, onWait: onWait}
+	return Chats{runs: l.runs, record: l.Record, lease: lease, onWait: onWait}
 }
 
 // CheckResumable refuses a chat that another terminal has, itself or through its workspace.
@@ -102,6 +103,9 @@ func (c Chats) Resume(ctx context.Context, w ChatWorker, run queue.Run) (err err
 		default:
 			run, err = c.poll(ctx, run.ID)
 		}
+	}
+	if err == nil {
+		c.record(ctx, "run.chat", run.ID)
 	}
 	return err
 }

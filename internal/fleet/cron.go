@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -35,6 +36,10 @@ func withNextRuns(job cron.Job, err error) (client.CronJob, error) {
 // CreateCronJob stores a job, and schedules it.
 func (l *Local) CreateCronJob(ctx context.Context, in client.CronRequest) (none client.CronJob, err error) {
 	in.Choices = in.Canonical()
+	creator := l.creator(ctx)
+	if err := cmp.Or(l.Permit(ctx, queue.Job{Creator: creator}.With(in.Choices)), l.permitScript(ctx, creator, in.Profile, in.Script)); err != nil {
+		return none, err
+	}
 	if err := l.CheckChoices(ctx, queue.SourceCron, in.Choices, queue.Choices{}); err != nil {
 		return none, err
 	}
@@ -42,11 +47,13 @@ func (l *Local) CreateCronJob(ctx context.Context, in client.CronRequest) (none 
 		return none, err
 	}
 	spec := specOf(in.CronFields)
+	spec.Creator = creator
 	if in.Key == "" {
-		return withNextRuns(l.jobs.Create(ctx, spec))
+		job, err := l.jobs.Create(ctx, spec)
+		return withNextRuns(job, l.record(ctx, err, "cron.create", job.ID, job.Name))
 	}
-	job, err := l.jobs.CreateOnce(ctx, in.Key, spec)
-	if err != nil {
+	job, err := l.jobs.CreateOnce(ctx, creator.OwnKey(in.Key), spec)
+	if l.record(ctx, err, "cron.create", job.ID, job.Name) != nil {
 		return none, err
 	}
 	if spec, err = l.jobs.AsStored(ctx, job, spec); err != nil {
@@ -64,7 +71,10 @@ func (l *Local) EditCronJob(ctx context.Context, ref string, patch client.Patch[
 	patch.Values.Choices = patch.Values.Canonical()
 	var given client.CronEdit
 	patch.Apply(&given)
-	return withNextRuns(l.jobs.Update(ctx, ref, func(spec *cron.Spec) (err error) {
+	job, err := l.jobs.Update(ctx, ref, func(spec *cron.Spec) (err error) {
+		if err := l.mayChange(ctx, ref, spec.Creator, spec.Profile); err != nil {
+			return err
+		}
 		changed := cronFieldsOf(*spec)
 		patch.Apply(&changed)
 		if changed.Skills, err = editSkills(changed.Skills, given.AddSkills, given.RemoveSkills); err != nil {
@@ -72,6 +82,12 @@ func (l *Local) EditCronJob(ctx context.Context, ref string, patch client.Patch[
 		}
 		named := given.Choices
 		named.Skills = slices.Concat(given.Skills, given.AddSkills)
+		if err := l.permitChange(ctx, spec.Profile, queue.Job{Creator: spec.Creator}.With(changed.Choices), named); err != nil {
+			return err
+		}
+		if err := l.permitScript(ctx, spec.Creator, changed.Profile, changed.Script); err != nil {
+			return err
+		}
 		if err := l.CheckChoices(ctx, queue.SourceCron, named, changed.Choices); err != nil {
 			return err
 		}
@@ -82,11 +98,38 @@ func (l *Local) EditCronJob(ctx context.Context, ref string, patch client.Patch[
 			}
 		}
 		// Only another budget ends the spending from a creator's.
-		spendsFrom := spec.With(changed.Choices).SpendsFrom
+		spendsFrom, creator := spec.With(changed.Choices).SpendsFrom, spec.Creator
 		*spec = specOf(changed)
-		spec.SpendsFrom = spendsFrom
+		spec.SpendsFrom, spec.Creator = spendsFrom, creator
 		return nil
-	}))
+	})
+	return withNextRuns(job, l.record(ctx, err, "cron.edit", job.ID, patch.Fields...))
+}
+
+func (l *Local) permitScript(ctx context.Context, c queue.Creator, profile string, script *cron.Script) error {
+	if script == nil {
+		return nil
+	}
+	return l.Permit(ctx, queue.Job{Creator: c, Profile: profile, Script: &queue.Stage{}})
+}
+
+// changeCronJob makes a change that whoever asks may make, and records it.
+func (l *Local) changeCronJob(ctx context.Context, action, ref string, change func(context.Context, string) (cron.Job, error)) (cron.Job, error) {
+	id, err := l.ownCronJob(ctx, ref)
+	if err != nil {
+		return cron.Job{}, err
+	}
+	job, err := change(ctx, id)
+	return job, l.record(ctx, err, action, job.ID, job.Name)
+}
+
+// ownCronJob returns the id of a job that whoever asks may change. The change must use that, since a name can pass to another job.
+func (l *Local) ownCronJob(ctx context.Context, ref string) (string, error) {
+	job, err := l.jobs.Get(ctx, ref)
+	if err != nil {
+		return "", err
+	}
+	return job.ID, l.mayChange(ctx, job.ID, job.Creator, job.Profile)
 }
 
 func editSkills(skills, add, remove queue.Names) (queue.Names, error) {
@@ -123,23 +166,28 @@ func (l *Local) CronJobs(ctx context.Context, p client.Page) (jobs []client.Cron
 
 // RemoveCronJob deletes a job, its history and its workspace.
 func (l *Local) RemoveCronJob(ctx context.Context, ref string) (client.CronJob, error) {
-	job, err := l.jobs.Remove(ctx, ref)
+	job, err := l.changeCronJob(ctx, "cron.remove", ref, l.jobs.Remove)
 	return client.CronJob{Job: job}, err
 }
 
 // PauseCronJob keeps a job from firing.
 func (l *Local) PauseCronJob(ctx context.Context, ref string) (client.CronJob, error) {
-	return withNextRuns(l.jobs.Pause(ctx, ref))
+	return withNextRuns(l.changeCronJob(ctx, "cron.pause", ref, l.jobs.Pause))
 }
 
 // ResumeCronJob has a paused job fire again.
 func (l *Local) ResumeCronJob(ctx context.Context, ref string) (client.CronJob, error) {
-	return withNextRuns(l.jobs.Resume(ctx, ref))
+	return withNextRuns(l.changeCronJob(ctx, "cron.resume", ref, l.jobs.Resume))
 }
 
 // TriggerCronJob starts a run of a job now.
 func (l *Local) TriggerCronJob(ctx context.Context, ref string) (queue.Run, error) {
-	return l.jobs.Trigger(ctx, ref)
+	id, err := l.ownCronJob(ctx, ref)
+	if err != nil {
+		return queue.Run{}, err
+	}
+	run, err := l.jobs.Trigger(ctx, id)
+	return run, l.record(ctx, err, "cron.run", id, run.ID)
 }
 
 // CronHistory returns what became of a job's due times, or of every job's.

@@ -5,6 +5,9 @@
 // So a command behaves the same with Redis's address as with a server's, and one
 // suite of tests checks that.
 //
+// The context says who asks, through package actor. Every operation that changes something adds
+// an entry to the audit log, and one that a submitter may use keeps it to its own work.
+//
 // client.AsError gives an error its code, from either implementation. What is
 // wrong but not refused goes to the context, through package warning.
 package fleet
@@ -33,6 +36,7 @@ type Fleet interface {
 	Batches
 	Status
 	Imports
+	Team
 	Close()
 }
 
@@ -150,6 +154,15 @@ type Imports interface {
 	ImportMemory(ctx context.Context, owner string, list client.MemoryList, in client.MemoryImport) error
 	ImportCronJob(ctx context.Context, job cron.Job) error
 	ImportCard(ctx context.Context, in client.CardImport) error
+}
+
+// Team are the operations on who may use the fleet, and on the log of what they did.
+type Team interface {
+	CreateToken(ctx context.Context, in client.TokenRequest) (client.NewToken, error)
+	Tokens(ctx context.Context) ([]client.Token, error)
+	RevokeToken(ctx context.Context, name string) (client.Token, error)
+	Identity(ctx context.Context) (client.Identity, error)
+	Audit(ctx context.Context, q client.AuditQuery) (entries []client.AuditEntry, next string, err error)
 }
 
 // Status are the operations on the fleet as a whole.

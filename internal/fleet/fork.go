@@ -25,6 +25,9 @@ func (l *Local) ForkRun(ctx context.Context, id string, in client.ForkRequest) (
 // PrepareFork checks a request, and returns the new run's job and the start of its journal. The
 // job has the other's choices, and nothing that ties that one to a place or to a source.
 func (l *Local) PrepareFork(ctx context.Context, id string, in client.ForkRequest) (fork Prepared, err error) {
+	if err := l.mayChangeRun(ctx, id); err != nil {
+		return fork, err
+	}
 	s, err := l.readSteps(ctx, id, in.StepQuery)
 	if err != nil {
 		return fork, err
@@ -78,7 +81,7 @@ func (l *Local) forkOf(ctx context.Context, s steps, in client.ForkRequest, mess
 
 	request := in.RunRequest
 	request.Prompt, request.Choices = cmp.Or(strings.TrimSpace(in.Prompt), parent.Prompt), forkChoices(in.Canonical(), parent)
-	prepared, err := l.prepare(ctx, request, in.Canonical())
+	prepared, err := l.prepare(ctx, request, in.Canonical(), parent.Profile)
 	fork.Job = prepared.Job
 	fork.Job.ForkedFrom, fork.Job.Timezone, fork.Job.DenyToolsets = s.run.ID, parent.Timezone, parent.DenyToolsets
 	if len(in.Toolsets) == 0 {

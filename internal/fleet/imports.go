@@ -29,7 +29,7 @@ func (l *Local) ImportProfile(ctx context.Context, in client.ProfileImport) (res
 	if errors.Is(err, errUnchanged) {
 		return result, nil
 	}
-	return result, err
+	return result, l.record(ctx, err, "profile.import", in.Profile.Name)
 }
 
 // ImportMemory adds the entries that a profile's list lacks.
@@ -42,15 +42,17 @@ func (l *Local) ImportMemory(ctx context.Context, owner string, list client.Memo
 	_, err = store.Update(ctx, owner, list, func(entries []string) ([]string, error) {
 		return append(entries, slices.DeleteFunc(slices.Clone(in.Entries), func(entry string) bool { return slices.Contains(entries, entry) })...), nil
 	})
-	return explainFullMemory(err, list)
+	return l.record(ctx, explainFullMemory(err, list), "memory.import", owner, string(list))
 }
 
 // ImportCronJob stores a job under its own id, paused.
 func (l *Local) ImportCronJob(ctx context.Context, job cron.Job) error {
-	return l.jobs.Import(ctx, job)
+	job.Creator = l.creator(ctx)
+	return l.record(ctx, l.jobs.Import(ctx, job), "cron.import", job.ID, job.Name)
 }
 
 // ImportCard stores a card under its own id.
 func (l *Local) ImportCard(ctx context.Context, in client.CardImport) error {
-	return l.cards.Import(ctx, in.Card, in.Key)
+	in.Card.Job.Creator = l.creator(ctx)
+	return l.record(ctx, l.cards.Import(ctx, in.Card, in.Key), "card.import", in.Card.ID)
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/drover-fleet/drover/internal/api/gitname"
 	"github.com/drover-fleet/drover/internal/batch"
 	"github.com/drover-fleet/drover/internal/deliver"
+	"github.com/drover-fleet/drover/internal/store/audit"
 	"github.com/drover-fleet/drover/internal/store/profile"
+	"github.com/drover-fleet/drover/internal/store/token"
 	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/scheduler/cron"
@@ -40,6 +42,11 @@ type Config struct {
 	Secrets func() []string
 	// WebhookSecret, if set, returns the value of a variable that a webhook names.
 	WebhookSecret func(variable string) string
+
+	// User is who acts where the context names no one.
+	User string
+	// AuditRetention is how long the audit log keeps an entry. Zero is for ever.
+	AuditRetention time.Duration
 }
 
 // Toolsets is what the rules ask of a registry of tools.
@@ -47,6 +54,7 @@ type Toolsets interface {
 	Names() []string
 	// Check says which of the names is unknown.
 	Check(names []string) error
+	WithIncluded(names []string) []string
 }
 
 // Local is a Fleet that works on the stores. It is safe for concurrent use.
@@ -59,6 +67,8 @@ type Local struct {
 	profiles *profile.Store
 	skills   *skills.Store
 	memory   *memory.Store
+	tokens   *token.Store
+	audit    *audit.Log
 
 	// waiter is made by the first wait, since it takes a connection.
 	mu     sync.Mutex
@@ -72,6 +82,7 @@ func NewLocal(runs *queue.Store, cfg Config) *Local {
 		Store: batch.NewStore(runs, cfg.Retention), cfg: cfg,
 		runs: runs, jobs: cron.NewStore(runs), cards: kanban.NewStore(runs),
 		profiles: profile.NewStore(redis), skills: skills.NewStore(redis), memory: memory.NewStore(redis, cfg.Memory),
+		tokens: token.NewStore(redis), audit: audit.NewLog(redis, cfg.AuditRetention),
 	}
 }
 

@@ -65,7 +65,7 @@ func newFixture(t *testing.T) *fixture {
 			return tools.NewRegistry(tools.Toolset{Name: "terminal"}, tools.Toolset{Name: "file"})
 		},
 		Backends: []string{"docker", "local"}, Providers: []string{"openai"}, Targets: deliver.Targets{"ops": {}},
-		Board: "default", Memory: memory.Limits{Notes: 50, User: 50}, Retention: time.Hour, Secrets: func() []string { return []string{secret} },
+		User: "api", Board: "default", Memory: memory.Limits{Notes: 50, User: 50}, Retention: time.Hour, Secrets: func() []string { return []string{secret} },
 		WebhookSecret: func(variable string) string { return map[string]string{"WEBHOOK_SECRET": secret}[variable] },
 	})
 	t.Cleanup(f.Close)
@@ -74,7 +74,7 @@ func newFixture(t *testing.T) *fixture {
 
 func (f *fixture) behindAServer() fleet.Fleet {
 	listener := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))(f)
-	running := server.Start(listener, f.Fleet, server.Config{Token: token, Monitor: monitor.New(f.store)}, zap.NewNop())
+	running := server.Start(listener, f.Fleet, server.Config{Token: token, Monitor: monitor.New(f.store), Redis: f.store.Redis()}, zap.NewNop())
 	f.Cleanup(func() { running.Shutdown(context.Background()) })
 	remote := testenv.Must(client.New(client.Config{URL: "http://" + listener.Addr().String(), Token: token, OnWarning: f.noteWarning}))(f)
 	f.Cleanup(remote.Close)

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -65,12 +64,7 @@ func (l *Local) RetryRunsOn(ctx context.Context, in client.RetryRunsRequest, pri
 		if run.Source == queue.SourceBatch && in.Source != queue.SourceBatch {
 			return run, client.Errorf(client.CodeConflict, "%s is a batch's trial: resume the batch, or add --source batch", run.ID)
 		}
-		options, err := RetryOptions(run, in.RetryRequest)
-		if err != nil {
-			return run, err
-		}
-		options.Queue = cmp.Or(private, options.Queue)
-		return l.runs.Retry(context.WithoutCancel(ctx), run.ID, options)
+		return l.RetryOn(ctx, run, in.RetryRequest, private)
 	})
 }
 
@@ -88,7 +82,8 @@ func (l *Local) changeRuns(ctx context.Context, q client.RunQuery, isDue func(qu
 	}
 	page := client.ChangedRuns{Runs: []queue.Run{}, Skipped: []client.SkippedRun{}, Next: next}
 	for _, run := range runs {
-		if !isDue(run) {
+		// For a submitter, "all that match" means all of its own.
+		if !isDue(run) || l.creator(ctx).MayChange(run.ID, run.Job.Creator) != nil {
 			continue
 		}
 		switch changed, err := change(run); {

@@ -32,7 +32,7 @@ func (l *Local) EditMemory(ctx context.Context, owner string, list client.Memory
 		addedSince := slices.DeleteFunc(now, func(entry string) bool { return in.Before == nil || slices.Contains(in.Before, entry) })
 		return append(memory.Parse(in.Text), addedSince...), nil
 	})
-	return l.memoryOf(list, entries), explainFullMemory(err, list)
+	return l.memoryOf(list, entries), l.record(ctx, explainFullMemory(err, list), "memory.edit", owner, string(list))
 }
 
 func explainFullMemory(err error, list client.MemoryList) error {

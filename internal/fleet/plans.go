@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -12,12 +11,16 @@ import (
 
 // SpecifyCard has a model rewrite a card in triage.
 func (l *Local) SpecifyCard(ctx context.Context, id string, in client.PlanRequest) (kanban.Card, error) {
-	return l.cards.Specify(ctx, id, cmp.Or(in.Author, defaultAuthor))
+	return l.changeCard(ctx, "card.specify", id, func(kanban.Card) (kanban.Card, error) {
+		return l.cards.Specify(ctx, id, l.author(ctx, in.Author))
+	})
 }
 
 // DecomposeCard has a model split a card in triage into new ones.
 func (l *Local) DecomposeCard(ctx context.Context, id string, in client.PlanRequest) (kanban.Card, error) {
-	return l.cards.Decompose(ctx, id, cmp.Or(in.Author, defaultAuthor))
+	return l.changeCard(ctx, "card.decompose", id, func(kanban.Card) (kanban.Card, error) {
+		return l.cards.Decompose(ctx, id, l.author(ctx, in.Author))
+	})
 }
 
 // CreateSwarm makes the cards of a swarm, each under the rules for a card.
@@ -25,7 +28,7 @@ func (l *Local) CreateSwarm(ctx context.Context, in client.SwarmRequest) (swarm 
 	if in.Profile != "" {
 		return swarm, invalidf("each card of a swarm has its own profile: drop --profile, and name them in --worker, --verifier and --synthesizer")
 	}
-	d, err := l.draftOf(client.CardRequest{Board: in.Board, Tenant: in.Tenant, Author: in.Author, Choices: in.Choices})
+	d, err := l.draftOf(ctx, client.CardRequest{Board: in.Board, Tenant: in.Tenant, Author: in.Author, Choices: in.Choices})
 	if err != nil {
 		return swarm, err
 	}
@@ -43,8 +46,9 @@ func (l *Local) CreateSwarm(ctx context.Context, in client.SwarmRequest) (swarm 
 	if d.Deliver, err = l.ResolveTargets(ctx, in.Deliver...); err != nil {
 		return swarm, err
 	}
-	return l.cards.CreateSwarm(ctx, kanban.SwarmDraft{
+	swarm, err = l.cards.CreateSwarm(ctx, kanban.SwarmDraft{
 		Board: d.Board, Goal: in.Goal, Workers: workers, Verifier: in.Verifier, Synthesizer: in.Synthesizer,
-		Priority: in.Priority, Key: in.Key, Terms: d.Terms,
+		Priority: in.Priority, Key: d.Job.OwnKey(in.Key), Terms: d.Terms,
 	})
+	return swarm, l.record(ctx, err, "card.swarm", swarm.Root)
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -53,21 +54,32 @@ func (l *Local) changeProfile(ctx context.Context, name string, patch client.Pat
 	if err := l.checkNames(ctx, choices); err != nil {
 		return given, err
 	}
+	if err := cmp.Or(given.Grants.Check(), queue.Job{NoAgent: true, Budget: given.Budget}.Validate()); err != nil {
+		return given, invalidf("%w", err)
+	}
 	if err := l.checkProvider(choices.Provider); err != nil && l.cfg.OwnStore {
 		return given, err
 	} else if err != nil {
 		warning.Sendf(ctx, "%s (stored anyway, since the fleet's workers may have it)", err)
 	}
-	if err := l.runs.AllowFeatures(ctx, queue.Job{}.With(choices).Requires()); err != nil {
+	features := queue.Job{}.With(choices).Requires()
+	if given.Budget != (queue.Budget{}) {
+		features = append(features, "a profile's budget")
+	}
+	if err := l.runs.AllowFeatures(ctx, features); err != nil {
 		return given, err
 	}
-	return l.profiles.Update(ctx, name, func(p *profile.Profile, found bool) error {
+	stored, err := l.profiles.Update(ctx, name, func(p *profile.Profile, found bool) error {
 		if create && found {
 			return client.Errorf(client.CodeConflict, "the profile %s exists: change it with 'drover profile set %[1]s'", p.Name)
 		}
 		patch.Apply(p)
 		return nil
 	})
+	if create {
+		return stored, l.record(ctx, err, "profile.create", stored.Name)
+	}
+	return stored, l.record(ctx, err, "profile.edit", stored.Name, patch.Fields...)
 }
 
 // RemoveProfile deletes a profile with all that it owns.
@@ -80,5 +92,6 @@ func (l *Local) RemoveProfile(ctx context.Context, name string) (client.Profile,
 	if err := errors.Join(l.memory.Clear(ctx, p.Name), l.skills.Clear(ctx, p.Name), sessions.Forget(ctx, l.runs.Redis(), p.Name)); err != nil {
 		return p, err
 	}
-	return l.profiles.Remove(ctx, p.Name)
+	p, err = l.profiles.Remove(ctx, p.Name)
+	return p, l.record(ctx, err, "profile.remove", p.Name)
 }

@@ -34,13 +34,11 @@ func (l *Local) checkRepo(source queue.Source, given, own, profile queue.Choices
 	return nil
 }
 
-// handOver makes a person's move that ends the work on a card. Only a run that succeeds
-// is checked and pushed, so it warns of the work in a repository that the move passes over.
-func (l *Local) handOver(ctx context.Context, id string, move func() (kanban.Card, error)) (kanban.Card, error) {
-	before, _ := l.cards.Get(ctx, id) // The move reports a card that cannot be read.
-	card, err := move()
-	if err != nil || before.RunID == "" || before.Phase != kanban.PhaseWork {
-		return card, err
+// warnOfWorkPassedOver follows a person's move that ends the work on a card. Only a run that
+// succeeds is checked and pushed, so such a move may pass over work in a repository.
+func (l *Local) warnOfWorkPassedOver(ctx context.Context, before, card kanban.Card) {
+	if before.RunID == "" || before.Phase != kanban.PhaseWork {
+		return
 	}
 	last, lastErr := l.runs.Get(ctx, before.RunID)
 	switch {
@@ -52,7 +50,6 @@ func (l *Local) handOver(ctx context.Context, id string, move func() (kanban.Car
 	case card.Commit != "" && !card.Pushed && !card.Merge && (last.Job.Push || last.Job.PR):
 		warning.Sendf(ctx, "the card's commits have passed no check, and are not pushed: 'drover runs bundle %s' gives them, and 'drover kanban reopen %s' has an agent finish them", last.ID, card.ID)
 	}
-	return card, nil
 }
 
 // RunBundle writes a run's commits as a git bundle.

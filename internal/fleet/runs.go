@@ -33,17 +33,24 @@ type Prepared struct {
 
 // Prepare checks a request, and returns its run.
 func (l *Local) Prepare(ctx context.Context, in client.RunRequest) (Prepared, error) {
-	return l.prepare(ctx, in, in.Canonical())
+	return l.prepare(ctx, in, in.Canonical(), in.Profile)
 }
 
-// prepare judges only the choices that are given, among all that the request has.
-func (l *Local) prepare(ctx context.Context, in client.RunRequest, given queue.Choices) (p Prepared, err error) {
+// prepare judges only the choices that are given, among all that the request has. The others were made for the profile from.
+func (l *Local) prepare(ctx context.Context, in client.RunRequest, given queue.Choices, from string) (p Prepared, err error) {
 	source := cmp.Or(in.Source, queue.SourceAPI)
 	if source != queue.SourceAPI && source != queue.SourceCLI {
 		return p, invalidf("a run's source is %.40q: it must be api or cli", source)
 	}
-	p.Job = queue.Job{Prompt: in.Prompt, Key: in.Key, Workspace: in.Workspace, Source: source, Foreground: in.Foreground}.With(in.Canonical())
+	creator := l.creator(ctx)
+	p.Job = queue.Job{
+		Prompt: in.Prompt, Key: creator.OwnKey(in.Key), Workspace: in.Workspace, Source: source, Creator: creator, Foreground: in.Foreground,
+	}.With(in.Canonical())
 	if err := p.Job.Validate(); err != nil {
+		return p, err
+	}
+	workspace := queue.Job{Creator: creator, Profile: p.Job.Profile, Workspace: in.Workspace}
+	if err := cmp.Or(l.permitChange(ctx, from, p.Job, given), l.Permit(ctx, workspace)); err != nil {
 		return p, err
 	}
 	if in.Repo != "" && in.Workspace != "" {
@@ -64,8 +71,14 @@ func (l *Local) Submit(ctx context.Context, p Prepared) (queue.Run, error) {
 	job := p.Job
 	// A caller that gives up must not leave a run that is stored but not yet delivered.
 	run, err := l.runs.SubmitFrom(context.WithoutCancel(ctx), job, p.start)
-	if err != nil || job.Key == "" {
+	if err != nil {
 		return run, err
+	}
+	if !run.Repeated {
+		l.recordStart(ctx, run)
+	}
+	if job.Key == "" {
+		return run, nil
 	}
 	stored, asked := runRequestOf(run.Job), runRequestOf(job)
 	if run.Retries > 0 {
@@ -73,6 +86,14 @@ func (l *Local) Submit(ctx context.Context, p Prepared) (queue.Run, error) {
 		fields.Copy(&asked, &stored, fields.Of(&client.RetryRequest{}).Names())
 	}
 	return run, checkRepeat(run.ID, stored, asked)
+}
+
+func (l *Local) recordStart(ctx context.Context, run queue.Run) {
+	if run.ForkedFrom != "" {
+		l.Record(ctx, "run.fork", run.ID, "from "+run.ForkedFrom)
+		return
+	}
+	l.Record(ctx, "run.submit", run.ID)
 }
 
 // keyedRun is what a repeated request must agree on.
@@ -104,7 +125,14 @@ func (l *Local) Run(ctx context.Context, id string) (queue.Run, error) {
 
 // CancelRun ends a run for good.
 func (l *Local) CancelRun(ctx context.Context, id string) (queue.Run, error) {
-	return l.runs.Cancel(ctx, id)
+	if err := l.mayChangeRun(ctx, id); err != nil {
+		return queue.Run{}, err
+	}
+	run, err := l.runs.Cancel(ctx, id)
+	if err == nil && run.State == queue.Cancelled {
+		l.Record(ctx, "run.cancel", run.ID)
+	}
+	return run, err
 }
 
 // RetryRun opens a run that has ended.
@@ -113,11 +141,24 @@ func (l *Local) RetryRun(ctx context.Context, id string, in client.RetryRequest)
 	if err != nil {
 		return run, err
 	}
+	return l.RetryOn(ctx, run, in, "")
+}
+
+// RetryOn is RetryRun for a run that has been read. A command that brings its own worker gives that one's private queue.
+func (l *Local) RetryOn(ctx context.Context, run queue.Run, in client.RetryRequest, private string) (queue.Run, error) {
+	if err := l.mayChange(ctx, run.ID, run.Job.Creator, run.Job.Profile); err != nil {
+		return run, err
+	}
 	options, err := RetryOptions(run, in)
 	if err != nil {
 		return run, err
 	}
-	return l.runs.Retry(context.WithoutCancel(ctx), run.ID, options)
+	if err := l.permitChange(ctx, run.Job.Profile, run.Job, *options.Changes); err != nil {
+		return run, err
+	}
+	options.Queue = cmp.Or(private, options.Queue)
+	run, err = l.runs.Retry(context.WithoutCancel(ctx), run.ID, options)
+	return run, l.record(ctx, err, "run.retry", run.ID, fields.Of(&in).Set().Names()...)
 }
 
 const addFromStart = `add --from-start (in the API, {"from_start": true})`

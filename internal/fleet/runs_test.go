@@ -23,7 +23,7 @@ func TestARunIsSubmittedCancelledAndRetried(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		in := client.RunRequest{Prompt: "go", Source: queue.SourceCLI, Choices: queue.Choices{Backend: " Docker", Toolsets: queue.Names{"File,terminal"}}}
 		run := testenv.Must(f.SubmitRun(f.ctx, in))(f)
-		f.same(run.Job, queue.Job{Prompt: "go", Source: queue.SourceCLI, Backend: "docker", Toolsets: []string{"file", "terminal"}, Queue: run.Job.Queue})
+		f.same(run.Job, queue.Job{Prompt: "go", Source: queue.SourceCLI, Creator: queue.Creator{CreatedBy: "api"}, Backend: "docker", Toolsets: []string{"file", "terminal"}, Queue: run.Job.Queue})
 		f.refused(client.CodeRunNotEnded, "only a run that has ended")(f.RetryRun(f.ctx, run.ID, client.RetryRequest{}))
 
 		f.same(testenv.Must(f.CancelRun(f.ctx, run.ID))(f).State, queue.Cancelled)

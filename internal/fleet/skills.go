@@ -70,7 +70,11 @@ func (l *Local) AddSkills(ctx context.Context, owner string, in client.SkillsReq
 			return nil, err
 		}
 	}
-	return added, l.skills.Put(ctx, p.Name, all...)
+	names := make([]string, len(added))
+	for i, info := range added {
+		names[i] = info.Name
+	}
+	return added, l.record(ctx, l.skills.Put(ctx, p.Name, all...), "skill.add", p.Name, names...)
 }
 
 // RemoveSkills deletes all of the named skills, or none.
@@ -79,7 +83,7 @@ func (l *Local) RemoveSkills(ctx context.Context, owner string, names []string) 
 	if err != nil {
 		return err
 	}
-	return l.skills.Remove(ctx, p.Name, names...)
+	return l.record(ctx, l.skills.Remove(ctx, p.Name, names...), "skill.remove", p.Name, names...)
 }
 
 // ReadSkills returns the skills in or below folders of this machine. It refuses

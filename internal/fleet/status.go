@@ -98,7 +98,7 @@ func (l *Local) Workspaces(ctx context.Context) ([]queue.Workspace, error) {
 func (l *Local) RemoveWorkspace(ctx context.Context, name string) (queue.Workspace, error) {
 	dropped, err := l.runs.DropWorkspace(ctx, name)
 	if !errors.Is(err, queue.ErrNoWorkspace) {
-		return dropped, err
+		return dropped, l.record(ctx, err, "workspace.remove", name)
 	}
 	kept, _ := l.runs.Workspaces(ctx) // The list is only for a hint, so an error is ignored.
 	var names []string

@@ -36,6 +36,7 @@ func TestEveryRouteDoesWhatTheDocumentSays(t *testing.T) {
 	useTrials(s)
 	useProfiles(s)
 	useImports(s)
+	useTokens(s)
 	for _, line := range []string{
 		"GET /v1/choices", "GET /metrics", "GET /healthz", "GET /readyz", "GET /", "GET /assets/app.js", "GET /signin", "POST /signout",
 	} {
@@ -54,6 +55,9 @@ func TestEveryRouteDoesWhatTheDocumentSays(t *testing.T) {
 	for _, rt := range s.routes() {
 		if !s.answered[rt.pattern] {
 			t.Errorf("this test does not use %s", rt.pattern)
+		}
+		if changes := !strings.HasPrefix(rt.pattern, "GET ") && !slices.Contains(unaudited, rt.pattern); changes && !s.audited[rt.pattern] {
+			t.Errorf("the audit log lacks %s", rt.pattern)
 		}
 	}
 }

@@ -35,14 +35,16 @@ func TestEveryRouteButHealthAndSignInNeedsTheToken(t *testing.T) {
 		return []string{name + "=" + ticket, proofHeader + ": " + s.keys.sign(forProof, ticket)}
 	}
 	strangers := map[string][]string{
-		"nothing":            nil,
-		"an empty token":     {"Authorization: Bearer "},
-		"a shorter token":    {bearer[:len(bearer)-1]},
-		"another scheme":     {"Authorization: Basic " + testToken},
-		"only the proof":     {proof},
-		"an expired session": forged(s.keys.issue(forSession, -time.Second)),
-		"a link as a cookie": forged(s.keys.issue(forLink, time.Hour)),
-		"another's session":  forged(signer("other").issue(forSession, time.Hour)),
+		"nothing":                             nil,
+		"an empty token":                      {"Authorization: Bearer "},
+		"a shorter token":                     {bearer[:len(bearer)-1]},
+		"another scheme":                      {"Authorization: Basic " + testToken},
+		"only the proof":                      {proof},
+		"an expired session":                  forged(s.keys.issue(forSession, "", -time.Second)),
+		"a link as a cookie":                  forged(s.keys.issue(forLink, "", time.Hour)),
+		"a session that no server has stored": forged(s.keys.issue(forSession, "", time.Hour)),
+		"a token that was never made":         {"Authorization: Bearer drover_" + strings.Repeat("0", 40)},
+		"another's session":                   forged(signer("other").issue(forSession, "", time.Hour)),
 	}
 	patterns := []string{"GET /nothing", "PUT /v1/runs"}
 	for _, rt := range s.routes() {
@@ -61,21 +63,23 @@ func TestEveryRouteButHealthAndSignInNeedsTheToken(t *testing.T) {
 		}
 		expect(slices.Contains(open, pattern) || slices.Contains(openToCookie, pattern), "half a session", cookie, otherProof)
 		expect(true, "the token", bearer)
-		expect(true, "a session", cookie, proof)
+		// This session is new, since one of the routes signs out.
+		ownCookie, ownProof := s.signIn(`{"token": "` + testToken + `"}`)
+		expect(true, "a session", ownCookie, ownProof)
 	}
 }
 
 func TestLinkSignsInOnce(t *testing.T) {
 	s := newSite(t)
-	link := SignInLink(s.url, testToken)
+	link := SignInLink(s.url, SignInCode(testToken))
 	_, code, _ := strings.Cut(link, "#code=")
 	if strings.Contains(link, testToken) {
 		t.Fatalf("%s holds the token", link)
 	}
 	s.signIn(`{"code": "` + code + `"}`)
 	s.refuses(401, "has been used", "POST /signin", `{"code": "`+code+`"}`)
-	s.refuses(401, "has expired", "POST /signin", `{"code": "`+s.keys.issue(forLink, -time.Second)+`"}`)
-	s.refuses(401, "another server's", "POST /signin", `{"code": "`+signer("other").issue(forLink, time.Hour)+`"}`)
+	s.refuses(401, "has expired", "POST /signin", `{"code": "`+s.keys.issue(forLink, "", -time.Second)+`"}`)
+	s.refuses(401, "another server's", "POST /signin", `{"code": "`+signer("other").issue(forLink, "", time.Hour)+`"}`)
 	s.refuses(401, "not this server's token", "POST /signin", `{"token": "guess"}`)
 	s.refuses(401, "not this server's token", "POST /signin", "")
 }

@@ -11,7 +11,7 @@ import (
 // it detaches the batch. All but the first four routes are that command's.
 func (s *Server) batchRoutes() []route {
 	const maxTrialBytes, maxFileBytes = 17 << 20, 257 << 20
-	return []route{
+	return byMethod(submitters, []route{
 		list("GET /v1/batches", "List batches, the newest first", pageOf(s.fleet.Batches)),
 		call("GET /v1/batches/{id}", "Show a batch's progress and scores", byID(s.fleet.Batch)),
 		call("POST /v1/batches/{id}/cancel", "Stop a batch, and keep its results", byID(s.fleet.CancelBatch)),
@@ -59,5 +59,5 @@ func (s *Server) batchRoutes() []route {
 		act("DELETE /v1/batches/{id}/files/{sha256}", "Remove that file", func(r *http.Request, _ none) error {
 			return s.fleet.RemoveBatchFile(r.Context(), r.PathValue("id"), r.PathValue("sha256"))
 		}),
-	}
+	})
 }

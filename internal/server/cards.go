@@ -13,7 +13,7 @@ import (
 func (s *Server) cardRoutes() []route {
 	// This has room for the largest attachment in base64.
 	const maxAttachBytes = kanban.MaxAttachmentBytes * 3 / 2
-	return []route{
+	return byMethod(submitters, []route{
 		create("POST /v1/cards", "Make a card", s.createCard),
 		list("GET /v1/cards", "List a board's cards", pageOf(s.fleet.Cards)),
 		call("GET /v1/cards/{id}", "Show a card with its comments and history", byID(s.fleet.Card)),
@@ -44,7 +44,7 @@ func (s *Server) cardRoutes() []route {
 			pattern: "GET /v1/boards/{name}/events", summary: "Follow what happens on a board from now on", handle: s.watchBoard,
 			out: reflect.TypeFor[kanban.Event](), media: eventStream,
 		},
-	}
+	})
 }
 
 func (s *Server) createCard(r *http.Request, in client.CardRequest) (kanban.Card, error) {

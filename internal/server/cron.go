@@ -7,7 +7,10 @@ import (
 )
 
 func (s *Server) cronRoutes() []route {
-	return []route{
+	tick := act("POST /v1/cron-tick", "Fire the cron jobs that are due, once", func(r *http.Request, _ none) error {
+		return s.fleet.FireDueCronJobs(r.Context())
+	})
+	return append(byMethod(submitters, []route{
 		create("POST /v1/cron", "Schedule a job", s.createCronJob),
 		list("GET /v1/cron", "List cron jobs, the oldest first", pageOf(s.fleet.CronJobs)),
 		call("GET /v1/cron/{id}", "Show a cron job", byID(s.fleet.CronJob)),
@@ -17,12 +20,9 @@ func (s *Server) cronRoutes() []route {
 		call("POST /v1/cron/{id}/resume", "Have a paused cron job fire again", byID(s.fleet.ResumeCronJob)),
 		call("POST /v1/cron/{id}/run", "Start a run of a cron job now", byID(s.fleet.TriggerCronJob)),
 		call("GET /v1/cron/{id}/runs", "List what became of a cron job's due times", onID(s.fleet.CronHistory)),
-		// These two are not below /v1/cron/, where they would hide a job of that name.
+		// This and the tick are not below /v1/cron/, where they would hide a job of that name.
 		call("GET /v1/cron-runs", "List what became of every cron job's due times", onID(s.fleet.CronHistory)),
-		act("POST /v1/cron-tick", "Fire the cron jobs that are due, once", func(r *http.Request, _ none) error {
-			return s.fleet.FireDueCronJobs(r.Context())
-		}),
-	}
+	}), tick)
 }
 
 func (s *Server) createCronJob(r *http.Request, in client.CronRequest) (client.CronJob, error) {

@@ -16,13 +16,13 @@ import (
 const maxRunBytes = client.MaxFileBytes*3/2 + maxBodyBytes
 
 func (s *Server) fileRoutes() []route {
-	return []route{
+	return byMethod(submitters, []route{
 		call("GET /v1/runs/{id}/files", "List a run's files", onID(s.fleet.RunFiles)),
 		download(s, "GET /v1/runs/{id}/archive", "Download a run's files, as tar", "application/x-tar", s.fleet.RunArchive),
 		download(s, "GET /v1/runs/{id}/diff", "Show what a run or a step changed, as a patch", "text/x-diff", s.fleet.RunDiff),
 		download(s, "GET /v1/runs/{id}/bundle", "Download a run's commits, as a git bundle", "application/x-git-bundle", s.runBundle),
 		create("POST /v1/runs/{id}/fork", "Start a new run from a step of this one", s.forkRun).upTo(maxRunBytes),
-	}
+	})
 }
 
 func (s *Server) runBundle(ctx context.Context, id string, _ struct{}, w io.Writer) error {

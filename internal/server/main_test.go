@@ -35,6 +35,8 @@ type site struct {
 
 	// answered holds the patterns of the routes that have succeeded.
 	answered map[string]bool
+	// audited holds those that have added to the audit log.
+	audited map[string]bool
 }
 
 func newSite(t *testing.T) *site {
@@ -43,7 +45,7 @@ func newSite(t *testing.T) *site {
 	redis := testenv.StartRedis(t)
 	store := testenv.Must(queue.Open(t.Context(), queue.Config{URL: redis.URL()}, zap.NewNop()))(t)
 	listener := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	s := &site{t: t, url: "http://" + listener.Addr().String(), redis: redis, runs: store, answered: map[string]bool{}}
+	s := &site{t: t, url: "http://" + listener.Addr().String(), redis: redis, runs: store, answered: map[string]bool{}, audited: map[string]bool{}}
 	served := fleet.NewLocal(store, fleet.Config{
 		Toolsets: func() (fleet.Toolsets, error) {
 			return tools.NewRegistry(tools.Toolset{Name: "terminal"}, tools.Toolset{Name: "file"})
@@ -95,8 +97,11 @@ func (s *site) send(line, body string, headers ...string) reply {
 // the OpenAPI document.
 func (s *site) ok(line, body string, headers ...string) reply {
 	s.t.Helper()
+	changes := func() int64 { return s.runs.Redis().XLen(s.t.Context(), "drover:audit").Val() }
+	before := changes()
 	got := s.send(line, body, append(headers, bearer)...)
 	pattern, op := s.operationOf(s.request(line, ""))
+	s.audited[pattern] = s.audited[pattern] || changes() > before
 	response, listed := op.Responses[map[int]string{200: "200", 201: "201", 202: "202"}[got.status]]
 	if !listed {
 		s.t.Fatalf("%s: %d %s", line, got.status, got.body)

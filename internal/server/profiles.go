@@ -10,7 +10,7 @@ import (
 func (s *Server) profileRoutes() []route {
 	// This has room in base64 for all the skills that a profile may have.
 	const maxSkillsBytes = 150 << 20
-	return []route{
+	return byMethod(admins, []route{
 		call("POST /v1/profiles", "Create a profile", func(r *http.Request, in client.Profile) (client.Profile, error) {
 			return s.fleet.CreateProfile(r.Context(), in)
 		}),
@@ -32,5 +32,5 @@ func (s *Server) profileRoutes() []route {
 		call("PUT /v1/profiles/{name}/memory/{list}", "Replace that list", func(r *http.Request, in client.MemoryEdit) (client.Memory, error) {
 			return s.fleet.EditMemory(r.Context(), r.PathValue("name"), client.MemoryList(r.PathValue("list")), in)
 		}),
-	}
+	})
 }

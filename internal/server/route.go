@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/drover-fleet/drover/client"
@@ -36,6 +37,18 @@ type route struct {
 func (rt route) with(a access) route {
 	rt.access = a
 	return rt
+}
+
+// byMethod opens the routes that read to viewers, and the others to those who may change. One that names a wider access keeps that.
+func byMethod(change access, routes []route) []route {
+	for i, rt := range routes {
+		if strings.HasPrefix(rt.pattern, "GET ") {
+			routes[i].access = max(rt.access, viewers)
+		} else {
+			routes[i].access = max(rt.access, change)
+		}
+	}
+	return routes
 }
 
 func (rt route) upTo(bytes int64) route {

@@ -12,11 +12,11 @@ import (
 const maxSignInBytes = 16 << 10
 
 func (s *Server) routes() []route {
-	return slices.Concat(s.runRoutes(), s.fileRoutes(), s.cronRoutes(), s.webhookRoutes(), s.cardRoutes(), s.profileRoutes(), s.batchRoutes(), s.importRoutes(), s.statusRoutes(), s.pageRoutes())
+	return slices.Concat(s.runRoutes(), s.fileRoutes(), s.cronRoutes(), s.webhookRoutes(), s.cardRoutes(), s.profileRoutes(), s.batchRoutes(), s.importRoutes(), s.statusRoutes(), s.teamRoutes(), s.pageRoutes())
 }
 
 func (s *Server) statusRoutes() []route {
-	return []route{
+	return byMethod(admins, []route{
 		call("GET /v1/workers", "List the live workers and schedulers", plain(s.fleet.Members)),
 		call("GET /v1/fleet", "Count runs by state, queue and time", plain(s.fleet.Overview)),
 		call("GET /v1/choices", "List the names that a job may choose from", plain(s.fleet.Choices)),
@@ -27,7 +27,7 @@ func (s *Server) statusRoutes() []route {
 		raw("GET /openapi.json", "This document", jsonMedia, s.openAPI()).with(browser),
 		raw("GET /healthz", "Say that the process is alive", "text/plain", s.cfg.Monitor.Health().ServeHTTP).with(anyone),
 		raw("GET /readyz", "Say whether the store answers", "text/plain", s.cfg.Monitor.Readiness().ServeHTTP).with(anyone),
-	}
+	})
 }
 
 func (s *Server) pageRoutes() []route {
@@ -36,7 +36,8 @@ func (s *Server) pageRoutes() []route {
 		raw("GET /assets/{file}", "A file of the dashboard", "*/*", serveAsset).with(browser),
 		raw("GET /signin", "The sign-in page", "text/html", serveSignIn).with(anyone),
 		s.signInRoute("POST /signin", "Trade the token or a link's code for a session").with(anyone).upTo(maxSignInBytes),
-		raw("POST /signout", "Have the browser forget its session", jsonMedia, signOut),
+		call("POST /v1/signin-codes", "Make a code that signs one browser in with this token", s.issueCode).with(viewers),
+		s.signOutRoute("POST /signout", "End the session").with(viewers),
 	}
 }
 
@@ -47,7 +48,7 @@ func (s *Server) router() http.Handler {
 	for _, rt := range s.routes() {
 		mux.Handle(rt.pattern, s.guard(rt.access, rt.serve))
 	}
-	mux.Handle("/", s.guard(signedIn, func(w http.ResponseWriter, r *http.Request) error {
+	mux.Handle("/", s.guard(viewers, func(w http.ResponseWriter, r *http.Request) error {
 		allowed := slices.DeleteFunc([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, func(method string) bool {
 			_, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL})
 			return pattern == "/"

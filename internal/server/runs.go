@@ -16,7 +16,7 @@ import (
 const longestWait = 20 * time.Second
 
 func (s *Server) runRoutes() []route {
-	return []route{
+	return byMethod(submitters, []route{
 		create("POST /v1/runs", "Submit a run", s.submitRun).upTo(maxRunBytes),
 		list("GET /v1/runs", "List runs, the newest first", pageOf(s.fleet.Runs)),
 		call("GET /v1/runs/{id}", "Show a run", byID(s.fleet.Run)),
@@ -41,7 +41,7 @@ func (s *Server) runRoutes() []route {
 		call("POST /v1/runs/retry", "Go on with the failed and cancelled runs that match", func(r *http.Request, in client.RetryRunsRequest) (client.ChangedRuns, error) {
 			return s.fleet.RetryRuns(r.Context(), in)
 		}),
-	}
+	})
 }
 
 func (s *Server) submitRun(r *http.Request, in client.RunRequest) (queue.Run, error) {

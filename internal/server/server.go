@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/monitor"
+	"github.com/drover-fleet/drover/internal/store/token"
 )
 
 const (
@@ -29,20 +30,22 @@ const (
 
 // Config is what a server needs from the wiring.
 type Config struct {
-	// Token opens every route. Whoever has it can run commands on the workers.
+	// Token is the shared one, which is an admin's. Whoever has it can run commands on the workers.
 	Token   string
 	Version string
 	Monitor *monitor.Monitor
-	// Redis holds the marks of sign-in links that have been used, which all servers share.
+	// Redis holds the named tokens, the sign-ins, and the marks of links that have been used, which all servers share.
 	Redis *redis.Client
 }
 
 // Server serves one fleet.
 type Server struct {
-	cfg   Config
-	log   *zap.Logger
-	keys  signer
-	fleet fleet.Fleet
+	cfg     Config
+	log     *zap.Logger
+	keys    signer
+	fleet   fleet.Fleet
+	tokens  *token.Store
+	watches watches
 
 	http   *http.Server
 	served chan struct{}
@@ -58,7 +61,7 @@ type Server struct {
 func Start(listener net.Listener, f fleet.Fleet, cfg Config, log *zap.Logger) *Server {
 	stopping, stop := context.WithCancel(context.Background())
 	s := &Server{
-		cfg: cfg, log: log, keys: signer(cfg.Token), fleet: f,
+		cfg: cfg, log: log, keys: signer(cfg.Token), fleet: f, tokens: token.NewStore(cfg.Redis), watches: watches{open: map[credential]*watch{}},
 		served: make(chan struct{}), stopping: stopping, streams: make(chan struct{}, maxStreams), unsent: semaphore.NewWeighted(maxUnsent),
 	}
 	s.http = &http.Server{

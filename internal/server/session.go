@@ -1,9 +1,11 @@
 package server
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/store/token"
 	"github.com/drover-fleet/drover/internal/text/randid"
 )
 
@@ -27,6 +30,8 @@ const (
 	sessionLife = 7 * 24 * time.Hour
 	// usedPrefix starts the key that marks a link's code as used, until it has expired.
 	usedPrefix = "drover:signin:"
+	// sessionPrefix starts the key without which a sign-in has ended. Backups leave it out, so a restore revives none.
+	sessionPrefix = "drover:live:session:"
 )
 
 // What a signature is for, so that none can stand in for another.
@@ -46,23 +51,40 @@ func (key signer) sign(purpose, text string) string {
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
-// issue returns a ticket: when it expires, what sets it apart, and a signature.
-func (key signer) issue(purpose string, life time.Duration) string {
+// issue returns a ticket: when it expires, what sets it apart, the id of its token if that is a named one, and a signature.
+func (key signer) issue(purpose, tokenID string, life time.Duration) string {
 	claim := strconv.FormatInt(time.Now().Add(life).Unix(), 36) + "-" + randid.Base32(8)
+	if tokenID != "" {
+		claim += "-" + tokenID
+	}
 	return claim + "." + key.sign(purpose, claim)
 }
 
-func (key signer) valid(purpose, ticket string) bool {
+func (key signer) verify(purpose, ticket string) (tokenID string, valid bool) {
 	claim, signature, _ := strings.Cut(ticket, ".")
-	expiry, _, _ := strings.Cut(claim, "-")
+	expiry, rest, _ := strings.Cut(claim, "-")
+	_, tokenID, _ = strings.Cut(rest, "-")
 	until, _ := strconv.ParseInt(expiry, 36, 64)
-	return key != "" && same(signature, key.sign(purpose, claim)) && time.Now().Unix() < until
+	return tokenID, key != "" && same(signature, key.sign(purpose, claim)) && time.Now().Unix() < until
 }
 
-// SignInLink returns a link that signs one browser in. Its code is in the
-// fragment, which reaches no proxy's log and no Referer.
-func SignInLink(baseURL, token string) string {
-	return strings.TrimSuffix(baseURL, "/") + "/signin#code=" + signer(token).issue(forLink, LinkLife)
+func sessionKey(ticket string) string { return sessionPrefix + token.ID(ticket) }
+
+// SignInCode returns a code that signs one browser in with the shared token.
+func SignInCode(sharedToken string) string { return signer(sharedToken).issue(forLink, "", LinkLife) }
+
+// SignInLink has the code in its fragment, which reaches no proxy's log and no Referer.
+func SignInLink(baseURL, code string) string {
+	return strings.TrimSuffix(baseURL, "/") + "/signin#code=" + code
+}
+
+// issueCode wants the token itself, or a copy of a sign-in could make itself a new one before it is signed out.
+func (s *Server) issueCode(r *http.Request, _ none) (client.SignInCode, error) {
+	c, _ := s.credentialOf(r, true)
+	if c.session != "" {
+		return client.SignInCode{}, client.Errorf(client.CodeForbidden, "a sign-in cannot make another: send the token, as 'drover dashboard' does")
+	}
+	return client.SignInCode{Code: s.keys.issue(forLink, c.token, LinkLife)}, nil
 }
 
 type signInRequest struct {
@@ -76,36 +98,52 @@ type session struct {
 
 func (s *Server) signInRoute(pattern, summary string) route {
 	return typed(pattern, summary, http.StatusOK, func(e exchange, in signInRequest) (session, error) {
-		if err := s.admit(e.Request, in); err != nil {
+		c, err := s.redeem(e.Context(), in)
+		if err != nil {
 			return session{}, err
 		}
-		ticket := s.keys.issue(forSession, sessionLife)
+		if _, err := s.identify(e.Context(), c); err != nil {
+			return session{}, err
+		}
+		ticket := s.keys.issue(forSession, c.token, sessionLife)
+		if err := s.cfg.Redis.Set(e.Context(), sessionKey(ticket), "", sessionLife).Err(); err != nil {
+			return session{}, err
+		}
 		e.reply.Set("Set-Cookie", sessionCookie(e.Request, ticket, int(sessionLife.Seconds())).String())
 		return session{s.keys.sign(forProof, ticket)}, nil
 	})
 }
 
-func (s *Server) admit(r *http.Request, in signInRequest) error {
+// redeem returns the credential that a token or a code stands for, and uses the code up.
+func (s *Server) redeem(ctx context.Context, in signInRequest) (credential, error) {
 	const fix = "'drover dashboard' prints a new one"
+	if c, found := s.credentialOfToken(in.Token); found {
+		return c, nil
+	}
+	id, valid := s.keys.verify(forLink, in.Code)
 	switch {
-	case s.isToken(in.Token):
-		return nil
 	case in.Code == "":
-		return client.Errorf(client.CodeUnauthorized, "that is not this server's token")
-	case !s.keys.valid(forLink, in.Code):
-		return client.Errorf(client.CodeUnauthorized, "this link has expired, or is another server's: %s", fix)
+		return credential{}, client.Errorf(client.CodeUnauthorized, "that is not this server's token")
+	case !valid:
+		return credential{}, client.Errorf(client.CodeUnauthorized, "this link has expired, or is another server's: %s", fix)
 	}
 	claim, _, _ := strings.Cut(in.Code, ".")
-	first, err := s.cfg.Redis.SetNX(r.Context(), usedPrefix+claim, "", 2*LinkLife).Result()
+	first, err := s.cfg.Redis.SetNX(ctx, usedPrefix+claim, "", 2*LinkLife).Result()
 	if err == nil && !first {
 		err = client.Errorf(client.CodeUnauthorized, "this link has been used: %s", fix)
 	}
-	return err
+	return credential{token: id}, err
 }
 
-func signOut(w http.ResponseWriter, r *http.Request) {
-	http.SetCookie(w, sessionCookie(r, "", -1))
-	writeJSON(w, http.StatusOK, none{})
+func (s *Server) signOutRoute(pattern, summary string) route {
+	return typed(pattern, summary, http.StatusOK, func(e exchange, _ none) (none, error) {
+		e.reply.Set("Set-Cookie", sessionCookie(e.Request, "", -1).String())
+		cookie, err := e.Cookie(cookieName(e.Request))
+		if errors.Is(err, http.ErrNoCookie) {
+			return none{}, nil
+		}
+		return none{}, s.cfg.Redis.Del(context.WithoutCancel(e.Context()), sessionKey(cookie.Value)).Err()
+	})
 }
 
 func sessionCookie(r *http.Request, ticket string, seconds int) *http.Cookie {

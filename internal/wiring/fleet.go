@@ -2,6 +2,7 @@ package wiring
 
 import (
 	"os"
+	"os/user"
 	"sync"
 
 	"github.com/drover-fleet/drover/client"
@@ -22,13 +23,23 @@ func (w *Wiring) ServedFleet(s *Store) (*fleet.Local, error) {
 
 func (w *Wiring) fleetConfig(s *Store) fleet.Config {
 	set := w.settings
+	host, _ := os.Hostname() // It is only a label.
 	return fleet.Config{
 		Toolsets: sync.OnceValues(func() (fleet.Toolsets, error) { return w.Toolsets(nil) }),
 		Backends: BackendNames(), Providers: w.ProviderNames(), Targets: w.targets(),
 		OwnStore: s.Embedded != nil, DefaultBackend: set.Terminal.Backend, PermitRepo: w.permitRepo,
 		Board: set.Kanban.Board, Memory: w.memoryLimits(), Retention: set.Runs.Retention, Secrets: set.Secrets,
 		WebhookSecret: set.WebhookSecret,
+		User:          UserName() + "@" + host, AuditRetention: set.Audit.Retention,
 	}
+}
+
+// UserName is that of this process's user. It signs what a person adds to a board or says to a run.
+func UserName() string {
+	if current, err := user.Current(); err == nil && current.Username != "" {
+		return current.Username
+	}
+	return "user"
 }
 
 // Client returns the operations of the server at DROVER_URL. onWarning may be nil.

@@ -109,6 +109,7 @@ type Spec struct {
 	queue.Budget
 	queue.Options
 	SpendsFrom string `json:"spends_from,omitempty"`
+	queue.Creator
 }
 
 // Choices returns those that the spec makes for its runs.

@@ -31,7 +31,7 @@ func (j Job) runJob(slot, preface string) queue.Job {
 		Key: keyPrefix(j.ID) + slot, Source: queue.SourceCron, SourceID: j.ID, Settle: true,
 		DenyToolsets: DeniedToolsets(), Script: j.Script.stage(j.Timeout), NoAgent: j.NoAgent,
 	}.With(j.Choices().Or(queue.Choices{Queue: Queue}))
-	run.SpendsFrom, run.AskTargets = j.SpendsFrom, j.Deliver
+	run.SpendsFrom, run.AskTargets, run.Creator = j.SpendsFrom, j.Deliver, j.Creator
 	if len(j.Deliver) > 0 {
 		run.Instructions += " To send a file with it, add a line MEDIA:<path>."
 	}

@@ -1,15 +1,18 @@
 // Package cronjob lets an agent manage the fleet's cron jobs.
 //
 // Work that an agent writes runs with no toolset or backend that the agent
-// lacks, and goes only to targets that the fleet's settings name.
+// lacks, and goes only to targets that the fleet's settings name. The agent of a
+// submitter's run changes only that submitter's jobs.
 package cronjob
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/scheduler/cron"
 	"github.com/drover-fleet/drover/tools"
@@ -21,7 +24,7 @@ type Config struct {
 	Jobs *cron.Store
 	// Skills, if set, is where the names of skills are checked.
 	Skills *skills.Store
-	// Rules, if set, judge a job's choices as they do a person's, its skills too.
+	// Rules, if set, judge a job's choices as they do a person's, its skills too, and record each change.
 	Rules queue.Rules
 	// Timezone is that of a job which names none.
 	Timezone string
@@ -91,6 +94,9 @@ func (r reply) Failed() bool { return !r.Success }
 
 func (cfg Config) call(ctx context.Context, call *tools.Call, args arguments) (reply, error) {
 	r, err := cfg.act(ctx, call, args)
+	if err == nil && args.Action != "list" && cfg.Rules != nil {
+		cfg.Rules.Record(call.AsCreator(ctx), "cron."+strings.Replace(args.Action, "update", "edit", 1), r.JobID)
+	}
 	switch {
 	case err != nil && (ctx.Err() != nil || isSandboxFault(err)):
 		return r, err
@@ -104,7 +110,6 @@ func (cfg Config) call(ctx context.Context, call *tools.Call, args arguments) (r
 }
 
 func (cfg Config) act(ctx context.Context, call *tools.Call, args arguments) (r reply, err error) {
-	var job cron.Job
 	ignored := args.dropEmpty()
 	switch {
 	case args.AttachToSession:
@@ -112,25 +117,40 @@ func (cfg Config) act(ctx context.Context, call *tools.Call, args arguments) (r 
 	case args.Action == "list":
 		return cfg.list(ctx)
 	case args.Action == "create":
-		spec := cron.Spec{Timezone: cfg.Timezone}
-		if err = cfg.apply(ctx, call, args, &spec); err == nil {
-			job, err = cfg.Jobs.Create(ctx, spec)
-		}
+		return cfg.create(ctx, call, args)
 	case args.JobID == "":
 		return r, fmt.Errorf("%s needs a job_id: list shows them", args.Action)
-	case args.Action == "update":
-		return cfg.update(ctx, call, args, ignored)
-	case args.Action == "pause":
-		job, err = cfg.Jobs.Pause(ctx, args.JobID)
-	case args.Action == "resume":
-		job, err = cfg.Jobs.Resume(ctx, args.JobID)
-	case args.Action == "remove":
-		job, err = cfg.Jobs.Remove(ctx, args.JobID)
+	}
+	job, err := cfg.Jobs.Get(ctx, args.JobID)
+	if err != nil {
+		return r, err
+	}
+	if err := call.Run.Creator.MayChangeIn(profile.Canonical(job.Profile), job.ID, job.Creator); err != nil {
+		return r, err
+	}
+	switch args.Action {
+	case "update":
+		return cfg.update(ctx, call, args, job, ignored)
+	case "pause":
+		job, err = cfg.Jobs.Pause(ctx, job.ID)
+	case "resume":
+		job, err = cfg.Jobs.Resume(ctx, job.ID)
+	case "remove":
+		job, err = cfg.Jobs.Remove(ctx, job.ID)
 		return reply{JobID: job.ID}, err
-	case args.Action == "run":
-		run, err := cfg.Jobs.Trigger(ctx, args.JobID)
+	case "run":
+		run, err := cfg.Jobs.Trigger(ctx, job.ID)
 		return reply{JobID: run.SourceID, RunID: run.ID}, err
 	}
+	return reply{JobID: job.ID, Job: new(summarize(job))}, err
+}
+
+func (cfg Config) create(ctx context.Context, call *tools.Call, args arguments) (reply, error) {
+	spec := cron.Spec{Timezone: cfg.Timezone, Creator: call.Run.Creator}
+	if err := cfg.apply(ctx, call, args, &spec); err != nil {
+		return reply{}, err
+	}
+	job, err := cfg.Jobs.Create(ctx, spec)
 	return reply{JobID: job.ID, Job: new(summarize(job))}, err
 }
 

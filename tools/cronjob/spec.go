@@ -55,7 +55,7 @@ func (cfg Config) apply(ctx context.Context, call *tools.Call, args arguments, s
 		args.Toolsets == nil && args.Skills == nil && args.Workdir == nil && args.Model == nil {
 		return nil
 	}
-	if err := confine(spec, call.Run); err != nil {
+	if err := cmp.Or(confine(spec, call.Run), cfg.permit(ctx, args, *spec)); err != nil {
 		return err
 	}
 	if args.Skills != nil && cfg.Skills != nil {
@@ -81,6 +81,19 @@ func (cfg Config) apply(ctx context.Context, call *tools.Call, args arguments, s
 	*spec = spec.With(inherited.Bound(spec.Choices(), queue.Choices{}))
 	spec.SpendsFrom = cmp.Or(inherited.SpendsFrom, spec.SpendsFrom)
 	return err
+}
+
+// permit refuses a submitter's job a folder, and a script that its profile does not grant. confine has seen to the rest.
+func (cfg Config) permit(ctx context.Context, args arguments, spec cron.Spec) error {
+	job := queue.Job{Creator: spec.Creator, Profile: spec.Profile, Cwd: spec.Cwd}
+	if args.Script != nil && *args.Script != "" {
+		job.Script = &queue.Stage{}
+	}
+	// Without rules, the job's worker refuses it.
+	if cfg.Rules == nil {
+		return nil
+	}
+	return cfg.Rules.Permit(ctx, job)
 }
 
 // checkRules has the fleet judge the choices that the call gives. The folder is not

@@ -95,12 +95,8 @@ type change struct {
 }
 
 // update changes a job. The ignored arguments were sent empty.
-func (cfg Config) update(ctx context.Context, call *tools.Call, args arguments, ignored []string) (reply, error) {
+func (cfg Config) update(ctx context.Context, call *tools.Call, args arguments, stored cron.Job, ignored []string) (reply, error) {
 	if err := args.applyClear(); err != nil {
-		return reply{}, err
-	}
-	stored, err := cfg.Jobs.Get(ctx, args.JobID)
-	if err != nil {
 		return reply{}, err
 	}
 	var before map[string]string

@@ -101,7 +101,7 @@ type unblockArgs struct {
 }
 
 func (c *caller) unblock(ctx context.Context, args unblockArgs) (outcome, error) {
-	if err := c.steers(); err != nil {
+	if err := cmp.Or(c.steers(), c.mayChange(ctx, args.TaskID)); err != nil {
 		return outcome{}, err
 	}
 	return outcomeOf(c.cards.Unblock(ctx, args.TaskID))
@@ -115,6 +115,9 @@ type commentArgs struct {
 func (c *caller) comment(ctx context.Context, args commentArgs) (outcome, error) {
 	id, err := c.named(args.TaskID)
 	if err != nil {
+		return outcome{}, err
+	}
+	if err := c.mayChange(ctx, id); err != nil {
 		return outcome{}, err
 	}
 	return c.say(ctx, id, args.Body)

@@ -41,7 +41,7 @@ func (c *caller) create(ctx context.Context, args createArgs) (outcome, error) {
 		return outcome{}, errors.New("project is not supported: say it in the body instead")
 	}
 	from := kanban.Card{Board: c.Board}
-	job, err := c.jobFor(ctx, args)
+	job, assignee, err := c.jobFor(ctx, args)
 	if err == nil && c.own != "" {
 		from, err = c.held(ctx)
 	}
@@ -53,12 +53,13 @@ func (c *caller) create(ctx context.Context, args createArgs) (outcome, error) {
 		Board: cmp.Or(args.Board, from.Board), Title: args.Title, Body: args.Body, Assignee: args.Assignee,
 		Priority: args.Priority, Parents: args.Parents, Quota: c.MaxCreated,
 		// A call that runs again after a takeover finds the card that it made.
-		Key: cmp.Or(args.IdempotencyKey, fmt.Sprintf("%s/%d/%s/%.200s", c.run.ID, c.run.Retries, c.call.Agent, c.call.ID)),
+		Key: cmp.Or(job.OwnKey(args.IdempotencyKey), fmt.Sprintf("%s/%d/%s/%.200s", c.run.ID, c.run.Retries, c.call.Agent, c.call.ID)),
 		Terms: kanban.Terms{
-			Tenant: cmp.Or(args.Tenant, from.Tenant), CreatedBy: c.creator(), Root: cmp.Or(from.Root, c.creator()),
+			Tenant: cmp.Or(args.Tenant, from.Tenant), Root: cmp.Or(from.Root, c.madeIn()),
 			Deliver: from.Deliver, Job: job, Workspace: kanban.Workspace{Kind: args.WorkspaceKind, Path: args.WorkspacePath},
 		},
 	}
+	draft.SignAs(c.madeIn())
 	// Agents that know Hermes ask for a worktree when they mean this repository.
 	inRepo := false
 	if c.own != "" && args.WorkspacePath == "" && (args.WorkspaceKind == "" || args.WorkspaceKind == kanban.Worktree) {
@@ -71,6 +72,9 @@ func (c *caller) create(ctx context.Context, args createArgs) (outcome, error) {
 		if err := c.mayGive(draft.Workspace); err != nil {
 			return outcome{}, err
 		}
+	}
+	if err := draft.PermitFor(assignee); err != nil {
+		return outcome{}, err
 	}
 	switch status := kanban.Status(args.InitialStatus); {
 	case args.Triage:
@@ -95,14 +99,17 @@ func (c *caller) mayGive(w kanban.Workspace) error {
 	return nil
 }
 
-// creator is the same for all the runs of a card.
-func (c *caller) creator() string { return cmp.Or(c.own, c.run.ID) }
+// madeIn is the same for all the runs of a card.
+func (c *caller) madeIn() string { return cmp.Or(c.own, c.run.ID) }
 
 // giveTo returns a profile and the toolsets that it gets, unless it would reach further than the caller. The role names it in errors.
 func (c *caller) giveTo(ctx context.Context, role, name string) (profile.Profile, []string, error) {
 	p, err := profile.NewStore(c.Runs.Redis()).Get(ctx, name)
 	if err != nil {
 		return p, nil, fmt.Errorf("%s: %w", role, err)
+	}
+	if err := c.run.Job.MayUse(p.Name); err != nil {
+		return p, nil, err
 	}
 	mine := c.call.Run
 	if p.Backend != "" && p.Backend != mine.Backend {
@@ -117,31 +124,31 @@ func (c *caller) giveTo(ctx context.Context, role, name string) (profile.Profile
 
 // jobFor fixes a new card's toolsets, backend and limits, so that neither a later change
 // to the profile nor another worker's defaults give it more than its creator has.
-func (c *caller) jobFor(ctx context.Context, args createArgs) (queue.Job, error) {
+func (c *caller) jobFor(ctx context.Context, args createArgs) (queue.Job, profile.Profile, error) {
 	preload := args.Skills
 	p, toolsets, err := c.giveTo(ctx, "assignee", args.Assignee)
 	if err != nil {
-		return queue.Job{}, err
+		return queue.Job{}, p, err
 	}
 	mine := c.call.Run
 	if len(preload) > 0 && !slices.Contains(mine.Toolsets, "skills") {
-		return queue.Job{}, errors.New("a card with skills gets the toolset skills, which you lack: say it in the body instead")
+		return queue.Job{}, p, errors.New("a card with skills gets the toolset skills, which you lack: say it in the body instead")
 	}
-	job := queue.Job{Backend: mine.Backend, Skills: preload, Toolsets: toolsets, DenyToolsets: c.run.Job.DenyToolsets}
+	job := queue.Job{Creator: c.run.Job.Creator, Backend: mine.Backend, Skills: preload, Toolsets: toolsets, DenyToolsets: c.run.Job.DenyToolsets}
 	job.Timeout = queue.Duration(time.Duration(args.MaxRuntimeSeconds) * time.Second)
 	if args.GoalMode {
 		job.Goal, job.GoalMaxTurns = true, args.GoalMaxTurns
 	}
 	inherited, err := c.call.Inherit(ctx)
 	if err != nil {
-		return queue.Job{}, err
+		return queue.Job{}, p, err
 	}
 	job = job.With(inherited.Bound(job.Choices(), p.Choices()))
 	job.SpendsFrom = inherited.SpendsFrom
 	if c.Rules == nil {
-		return job, skills.NewStore(c.Runs.Redis()).Check(ctx, p.Name, preload)
+		return job, p, skills.NewStore(c.Runs.Redis()).Check(ctx, p.Name, preload)
 	}
-	return job, c.Rules.CheckChoices(ctx, queue.SourceKanban, queue.Choices{Profile: p.Name, Skills: preload}, job.Choices())
+	return job, p, c.Rules.CheckChoices(ctx, queue.SourceKanban, queue.Choices{Profile: p.Name, Skills: preload}, job.Choices())
 }
 
 type linkArgs struct {
@@ -151,5 +158,8 @@ type linkArgs struct {
 }
 
 func (c *caller) link(ctx context.Context, args linkArgs) (outcome, error) {
+	if err := c.mayChange(ctx, args.ChildID); err != nil {
+		return outcome{}, err
+	}
 	return outcomeOf(c.cards.Link(ctx, args.ParentID, args.ChildID))
 }

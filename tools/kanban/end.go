@@ -46,7 +46,7 @@ func (c *caller) checkCreated(ctx context.Context, ids []string) error {
 		if err != nil {
 			return fmt.Errorf("created_cards: %w", err)
 		}
-		if card.CreatedBy != c.creator() {
+		if cmp.Or(card.MadeIn, card.CreatedBy) != c.madeIn() {
 			return fmt.Errorf("created_cards: you did not make %s", card.ID)
 		}
 	}
@@ -114,6 +114,7 @@ func (c *caller) end(card kanban.Card, status kanban.Status, output string, verd
 	encoded, err := json.Marshal(verdict)
 	// A reviewer has done no work of its own, so nothing is checked or pushed, whatever its profile asks for.
 	unfinished := verdict.Block != nil || card.Phase == kanban.PhaseReview
+	c.ends = true
 	c.call.End(tools.Ending{Output: output, Verdict: encoded, Unfinished: unfinished})
 	return outcome{OK: true, TaskID: c.own, Status: status}, err
 }

@@ -3,7 +3,7 @@
 // A run that was started for a card may complete, block, review and attach to that card
 // alone, and only while the run is the card's current one. Any other run may
 // steer the board as a person would. Either may make cards, which get no toolset
-// or backend that the run lacks.
+// or backend that the run lacks. A submitter's run changes only that submitter's cards.
 package kanban
 
 import (
@@ -23,7 +23,7 @@ import (
 type Config struct {
 	// Runs may be nil if no tool is called.
 	Runs *queue.Store
-	// Rules, if set, judge a new card's choices as they do a person's.
+	// Rules, if set, judge a new card's choices as they do a person's, and record each change.
 	Rules queue.Rules
 	// Board is for a run that has no card, and names no board.
 	Board string
@@ -73,7 +73,12 @@ func tool[A, R any](t toolset, name string, kind tools.Kind, description string,
 		if c.run.Source == queue.SourceKanban {
 			c.own = c.run.SourceID
 		}
-		return run(c, ctx, args)
+		result, err := run(c, ctx, args)
+		// The end of a card's own run is no change that anyone made, and the card's history has it.
+		if changed, isChange := any(result).(outcome); isChange && err == nil && !c.ends && t.Rules != nil {
+			t.Rules.Record(call.AsCreator(ctx), "card."+name, changed.TaskID)
+		}
+		return result, err
 	})
 }
 
@@ -85,6 +90,8 @@ type caller struct {
 	run   queue.Run
 	// own is the card that the run was started for, if any.
 	own string
+	// ends is set once the call has ended that run.
+	ends bool
 }
 
 // target names the card of a call.
@@ -123,14 +130,29 @@ func (c *caller) named(id string) (string, error) {
 // inCharge is named for a change that a card's run may make only to its own card.
 func (c *caller) inCharge(ctx context.Context, id string) (string, error) {
 	id, err := c.named(id)
-	if err != nil || c.own == "" {
-		return id, err
+	if err != nil {
+		return "", err
+	}
+	if c.own == "" {
+		return id, c.mayChange(ctx, id)
 	}
 	if id != c.own {
 		return "", fmt.Errorf("you may do that only to your own card, %s: comment on %.40s instead", c.own, id)
 	}
 	_, err = c.held(ctx)
 	return id, err
+}
+
+// mayChange refuses a submitter's agent the cards of others. Even a comment would steer their runs.
+func (c *caller) mayChange(ctx context.Context, id string) error {
+	if c.run.Job.Submitter == nil {
+		return nil
+	}
+	card, err := c.cards.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	return c.run.Job.MayChange(card.ID, card.Job.Creator)
 }
 
 // cardInCharge is inCharge for a caller that needs the card.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/drover-fleet/drover/internal/batch/results"
+	"github.com/drover-fleet/drover/queue"
 )
 
 // ErrNotFound means that no batch has the id, or that retention has removed its record.
@@ -31,6 +32,8 @@ type Record struct {
 	State State  `json:"state"`
 	// Error says why the fleet stopped a detached batch that has trials left.
 	Error string `json:"error,omitempty"`
+	// Creator is set by the fleet, to whoever last ran the batch.
+	queue.Creator
 	results.Summary
 }
 

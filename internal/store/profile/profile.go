@@ -44,13 +44,16 @@ type Profile struct {
 	Toolsets     queue.Names `json:"toolsets,omitempty"`
 	Backend      string      `json:"backend,omitempty"`
 	Image        string      `json:"image,omitempty"`
+	queue.Budget
 	queue.Options
+	Grants Grants `json:"grants,omitempty" jsonschema:"What a submitter may choose beyond what the profile sets, such as check or workspace:team-*."`
 }
 
 // Choices returns those that the profile makes for its jobs.
 func (p Profile) Choices() queue.Choices {
 	return queue.Choices{
-		Profile: p.Name, Provider: p.Provider, Model: p.Model, Toolsets: p.Toolsets, Backend: p.Backend, Image: p.Image, Options: p.Options,
+		Profile: p.Name, Provider: p.Provider, Model: p.Model, Toolsets: p.Toolsets, Backend: p.Backend, Image: p.Image,
+		Budget: p.Budget, Options: p.Options,
 	}
 }
 

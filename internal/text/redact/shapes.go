@@ -28,7 +28,7 @@ func shapeRules() []rule {
 		{dotted, 60, "SG."},
 		{base32, 16, "AKIA ASIA"},
 		{alphanumeric, 16, "ghp_ gho_ ghu_ ghs_ ghr_ sk_live_ sk_test_ rk_live_ rk_test_ whsec_"},
-		{alphanumeric, 30, "hf_ r8_ npm_ gsk_ xai- pplx- csk- fc- sk_ dtn_ dop_v1_ doo_v1_ shpat_ shpss_ lin_api_ ntn_ sbp_ vcp_ AGE-SECRET-KEY-"},
+		{alphanumeric, 30, "drover_ hf_ r8_ npm_ gsk_ xai- pplx- csk- fc- sk_ dtn_ dop_v1_ doo_v1_ shpat_ shpss_ lin_api_ ntn_ sbp_ vcp_ AGE-SECRET-KEY-"},
 	} {
 		for prefix := range strings.FieldsSeq(vendor.prefixes) {
 			rules = append(rules, rule{prefix: prefix, match: func(before, text string) span {
