@@ -21,6 +21,8 @@ var withheld = regexp.MustCompile(`^(` + strings.Join([]string{
 	// Tools and sandboxes.
 	`(FIRECRAWL|TAVILY|EXA|PARALLEL|BRAVE|BRAVE_SEARCH|SERPER|BROWSERBASE|BROWSER_USE|ELEVENLABS|DAYTONA)_(API_KEY|API_URL|PROJECT_ID)`,
 	`FAL_KEY|MODAL_TOKEN_(ID|SECRET)|VERCEL_(OIDC_)?TOKEN|GH_TOKEN|(GITHUB_APP|HASS)_.*`,
+	// The collector of traces, whose address and headers may hold a key.
+	`OTEL_EXPORTER_OTLP_.*`,
 	// Messaging.
 	`(TELEGRAM|DISCORD|SLACK|WHATSAPP|SIGNAL|MATRIX|MATTERMOST|TWILIO)_.*|EMAIL_(ADDRESS|PASSWORD|HOME_ADDRESS|(IMAP|SMTP)_.*)`,
 	// These would make a command's installs land in the worker's own environment.

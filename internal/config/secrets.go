@@ -62,7 +62,7 @@ func looksSecret(name, text string) bool {
 func (l *Loaded) Secrets() []string {
 	s := l.sources
 	kept, _ := l.storedToken() // Most homes have no token file.
-	all := append(l.awsSecrets(), kept)
+	all := slices.Concat(l.awsSecrets(), l.otelSecrets(), []string{kept})
 	settings := map[string]bool{}
 	for _, assignments := range s.assignments {
 		for _, a := range assignments {

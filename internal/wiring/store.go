@@ -9,6 +9,7 @@ import (
 	"github.com/drover-fleet/drover/internal/monitor"
 	"github.com/drover-fleet/drover/internal/store/embedded"
 	"github.com/drover-fleet/drover/internal/store/embedded/keeper"
+	"github.com/drover-fleet/drover/internal/tracing"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -19,6 +20,7 @@ type Store struct {
 	Embedded  *embedded.Store
 	monitor   *monitor.Monitor
 	blobCheck *blobCheck
+	traces    *tracing.Exporter
 	// collects is set for a store that may have no worker to delete its blobs.
 	collects bool
 }
@@ -64,6 +66,9 @@ func (w *Wiring) OpenStore(ctx context.Context, need StoreNeed, log *zap.Logger)
 
 // Close also lets the home's own Redis stop, if no other command uses it.
 func (s *Store) Close() {
+	if s.traces != nil {
+		s.traces.Close()
+	}
 	if s.Store != nil {
 		s.closeBlobs()
 		_ = s.Store.Close()

@@ -78,6 +78,7 @@ func (w *Wiring) WorkerConfig(s *Store, serves queue.ConsumerConfig) (none worke
 	if s.monitor != nil {
 		cfg.Observer = s.monitor
 	}
+	w.addTraces(s, &cfg)
 	return cfg, w.CheckNames(set.Agent.Toolsets, set.Terminal.Backend)
 }
 

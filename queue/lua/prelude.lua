@@ -4,7 +4,7 @@
 --   format, id       string  the version of this layout, and the store's identity
 --   run:ID           hash    the record (fields below)
 --   journal:ID       list    its entries, after those that are archived; an entry's number is its position
---   notes:ID         hash    what tools store about it (tools/internal/kept)
+--   notes:ID         hash    what tools store about it (tools/internal/kept), and how much of it is traced
 --   key:KEY          string  the run that an idempotency key stands for
 --   runs, runs:state:S, runs:source:S, runs:profile:NAME
 --                    zset    indexes, by time of creation
