@@ -62,9 +62,9 @@ lint-python: ## Run only ruff and mypy
 		command -v $$linter >/dev/null || { \
 			echo "$$linter is not on PATH. In a virtual environment, run: pip install -r .ci/python-lint.txt" >&2; exit 1; }; \
 	done
-	ruff check --no-cache --line-length 120 $(PYTHON_CODE)
-	ruff format --no-cache --line-length 120 --diff $(PYTHON_CODE)
-	mypy --cache-dir /dev/null --strict $(PYTHON_CODE)
+	ruff check --no-cache --line-length 120 $(PYTHON_CODE) client/python
+	ruff format --no-cache --line-length 120 --diff $(PYTHON_CODE) client/python
+	mypy --cache-dir /dev/null --strict $(PYTHON_CODE) client/python/src
 
 FAULTS ?= 120
 SEED ?= 1
@@ -94,3 +94,11 @@ apidiff: ## Fail if the exported Go API is not compatible with the last release'
 
 api-release: apidiff ## At a release, record its exported Go API for later checks
 	cd $(APICHECK) && $(GO) run . -write $(CURDIR) released.txt
+
+# The OTLP receiver that the tests of traces build is a module of its own too.
+.PHONY: lint-receiver
+
+lint: lint-receiver
+
+lint-receiver:
+	cd internal/testenv/otlptest/receiver && $(GO) vet . && golangci-lint run .
