@@ -93,7 +93,8 @@ func (t *trace) applyToAgent(e transcript.Event) {
 	case transcript.KindSystem:
 		t.working(a, e.At)
 	case transcript.KindUser:
-		t.working(a, e.At).told = append(a.told, transcript.Message{Role: transcript.RoleUser, Text: e.Text})
+		t.working(a, e.At)
+		a.told = append(a.told, transcript.Message{Role: transcript.RoleUser, Text: e.Text})
 	case transcript.KindReply:
 		t.addReply(t.working(a, e.At), e)
 	case transcript.KindCompaction, transcript.KindJudgement, transcript.KindQuestion, transcript.KindEmptyReply:
