@@ -22,6 +22,7 @@ type CronFields struct {
 	ContextFrom []string     `json:"context_from,omitempty"`
 	Script      *cron.Script `json:"script,omitempty"`
 	NoAgent     bool         `json:"no_agent,omitempty"`
+	queue.Reporting
 	queue.Choices
 }
 

@@ -135,11 +135,17 @@ func (s *Store) Move(ctx context.Context, id, queue string) (Run, error) {
 }
 
 // Remove deletes runs before their retention is over, with their journals and
-// keys. It leaves those that are open or not yet settled.
+// keys. It leaves those that are open or not yet settled. Reports still count them.
 func (s *Store) Remove(ctx context.Context, ids ...string) error {
-	args := make([]any, len(ids))
-	for i, id := range ids {
-		args[i] = id
+	runs, err := s.summaries(ctx, ids)
+	if err != nil {
+		return err
+	}
+	var args []any
+	for _, run := range runs {
+		if run.FinishedAt != nil {
+			args = append(args, removalOf(run))
+		}
 	}
 	if err := s.call(ctx, removeScript, args...).Err(); err != nil {
 		return fmt.Errorf("remove runs: %w", err)

@@ -110,7 +110,8 @@ type Job struct {
 	// run succeeds with no output, and no model is called.
 	Script *Stage `json:"script,omitempty"`
 	// NoAgent makes the script's output, or its failure, the run's own.
-	NoAgent bool `json:"no_agent,omitempty"`
+	NoAgent   bool `json:"no_agent,omitempty"`
+	Reporting `feature:"report"`
 	// OnlyAsks says that the job is a question to a model, and no work. So it takes no repository,
 	// check, goal, schema or secret from its profile.
 	OnlyAsks bool `json:"only_asks,omitempty" feature:"only_asks"`
@@ -174,7 +175,7 @@ func Sources() []Source {
 
 // Validate says what is wrong with the job, as an ErrInvalidJob.
 func (j Job) Validate() error {
-	for _, check := range []func() error{j.checkValues, j.Build.check, j.checkScenario, j.checkBudget, j.checkZone, fields.Of(&j.Options).Check, j.checkNames, j.checkCommits} {
+	for _, check := range []func() error{j.checkValues, j.Build.check, j.checkScenario, j.checkBudget, j.checkZone, j.checkReporting, fields.Of(&j.Options).Check, j.checkNames, j.checkCommits} {
 		if err := check(); err != nil {
 			return invalidJob(err)
 		}

@@ -74,10 +74,16 @@ type Lease struct {
 	mu     sync.Mutex // orders appends
 	length int        // of the journal; unknown while negative
 	usage  Usage
+	// byModel is that usage, by the models' names.
+	byModel map[string]Usage
 }
 
 func (c *Consumer) newLease(r record.Hash) (*Lease, error) {
 	run, err := runOf(r)
+	if err != nil {
+		return nil, err
+	}
+	byModel, err := usageByModel(r, run.Usage)
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +101,7 @@ func (c *Consumer) newLease(r record.Hash) (*Lease, error) {
 		consumer:      c,
 		token:         r["token"],
 		usage:         run.Usage,
+		byModel:       byModel,
 	}
 	l.hasMail.Store(run.HasMail)
 	if run.Attempts > 1 || r["copied"] != "" {
@@ -132,6 +139,8 @@ type Batch struct {
 	Entries []json.RawMessage
 	// Usage is added to the run's, the day's and its account's.
 	Usage Usage
+	// ByModel says which models that usage is of, by their names. One with no usage was only chosen.
+	ByModel map[string]Usage
 	// Progress says that a piece of work was finished. It resets the count of
 	// takeovers after which a run is failed for killing its workers.
 	Progress bool
@@ -155,8 +164,12 @@ func (l *Lease) Append(ctx context.Context, batch Batch) error {
 	if err != nil {
 		return err
 	}
-	args := append(make([]any, 0, 7+len(batch.Entries)), length, encoded, batch.Progress,
-		max(0, batch.Usage.Tokens()), int64(max(0, batch.Usage.Cost)), strings.Join(batch.Keep, ","), batch.MailRead)
+	models, err := l.addByModel(batch)
+	if err != nil {
+		return err
+	}
+	args := append(make([]any, 0, 8+len(batch.Entries)), length, encoded, batch.Progress,
+		max(0, batch.Usage.Tokens()), int64(max(0, batch.Usage.Cost)), strings.Join(batch.Keep, ","), batch.MailRead, models)
 	for _, entry := range batch.Entries {
 		args = append(args, []byte(entry))
 	}
@@ -169,6 +182,21 @@ func (l *Lease) Append(ctx context.Context, batch Batch) error {
 	}
 	l.length, l.usage = length+len(batch.Entries), usage
 	return nil
+}
+
+// addByModel returns the record's field models as it is with the batch, or nothing if that does not change it.
+func (l *Lease) addByModel(batch Batch) ([]byte, error) {
+	byModel := batch.ByModel
+	if byModel == nil && batch.Usage.ModelCalls > 0 {
+		byModel = map[string]Usage{"": batch.Usage}
+	}
+	if len(byModel) == 0 {
+		return nil, nil
+	}
+	for name, used := range byModel {
+		l.byModel[name] = l.byModel[name].Plus(used)
+	}
+	return json.Marshal(l.byModel)
 }
 
 // Confirm returns nil if the lease was held a moment ago, as Append does, but writes

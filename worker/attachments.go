@@ -21,7 +21,7 @@ func (a *attempt) addAttachments(outcome *queue.Outcome) {
 	// A source delivers nothing of a follow-up.
 	isDelivered := len(a.job.Deliver) > 0 || len(a.job.AskTargets) > 0 && !a.lease.Run.InFollowUp
 	paths := deliver.MediaPaths(outcome.Output)
-	if len(paths) == 0 || !isDelivered || a.history.outcome != nil || deliver.IsSilent(outcome.Output) {
+	if len(paths) == 0 || a.job.Report || !isDelivered || a.history.outcome != nil || deliver.IsSilent(outcome.Output) {
 		return
 	}
 	// The work is done, so a worker that is stopping still does this.

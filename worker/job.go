@@ -19,6 +19,9 @@ func (a *attempt) runJob(ctx, timed context.Context) (queue.Outcome, error) {
 	if a.job.Scenario != nil {
 		return a.runScenario(ctx)
 	}
+	if a.job.Report {
+		return a.writeReport(timed)
+	}
 	if err := a.setUp(timed); err != nil {
 		return queue.Outcome{}, err
 	}

@@ -91,8 +91,26 @@ func (j *journal) Add(e transcript.Event) {
 	}
 	j.pending.Entries = append(j.pending.Entries, data)
 	j.pending.Usage, j.used = j.pending.Usage.Plus(usageOf(e)), j.used.Plus(usageOf(e))
+	j.addByModel(e)
 	j.pending.Progress = j.pending.Progress || e.Kind == transcript.KindStageResult ||
 		e.Kind == transcript.KindResult && !e.Interrupted
+}
+
+// addByModel notes the model of a call. A run also counts for its own model if no call succeeds.
+func (j *journal) addByModel(e transcript.Event) {
+	used, name := usageOf(e), e.Usage.Model
+	switch {
+	case e.Attempt != nil && e.Attempt.Model != "":
+		name = e.Attempt.Model
+	case used.ModelCalls == 0:
+		return
+	case e.Reply != nil:
+		name = e.Reply.Usage.Model
+	}
+	if j.pending.ByModel == nil {
+		j.pending.ByModel = map[string]queue.Usage{}
+	}
+	j.pending.ByModel[name] = j.pending.ByModel[name].Plus(used)
 }
 
 // Flush stores the buffered events. It fails if this worker has lost the run's lease.

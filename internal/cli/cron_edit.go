@@ -46,6 +46,7 @@ func (f *cronFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.given.ContextFrom, "context-from", nil, "put the latest output of this `JOB` before the prompt; may be repeated")
 	flags.StringVar(&f.script, "script", "", "run this shell or Python `FILE` first, and put its output before the prompt")
 	flags.BoolVar(&f.given.NoAgent, "no-agent", false, "make the script's output the result, and call no model")
+	reportFlags(cmd, &f.given.Reporting)
 	wordFlag(cmd, &f.given.Overlap, "overlap", "the `POLICY` while an earlier run has not ended (default skip)",
 		[]cron.Overlap{cron.OverlapSkip, cron.OverlapQueue, cron.OverlapAllow})
 	wordFlag(cmd, &f.given.Missed, "missed", "the `POLICY` for times that no scheduler saw (default catch-up)",
@@ -144,7 +145,7 @@ func (a *app) cronEditCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar((*[]string)(&flags.given.RemoveSkills), "remove-skill", nil, "no longer load the skill of this `NAME`")
 	cmd.Flags().BoolVar(&flags.clearSkills, "clear-skills", false, "load no skills")
 	flags.job.allowClearing(cmd)
-	allowEmpty(cmd, "repeat", "retries", "overlap", "missed")
+	allowEmpty(cmd, "repeat", "retries", "overlap", "missed", "by")
 	return cmd
 }
 
@@ -165,6 +166,7 @@ func (a *app) cronPatch(cmd *cobra.Command, f *cronFlags) (patch client.Patch[cl
 		"schedule": "schedule", "prompt": "prompt", "name": "name", "tz": "timezone", "repeat": "repeat", "retries": "retries",
 		"overlap": "overlap", "missed": "missed", "deliver": "deliver", "context-from": "context_from", "script": "script",
 		"no-agent": "no_agent", "agent": "no_agent", "add-skill": "add_skills", "remove-skill": "remove_skills",
+		"report": "report", "since": "report_since", "by": "report_by",
 	} {
 		if cmd.Flags().Changed(flag) {
 			patch.Fields = append(patch.Fields, field)

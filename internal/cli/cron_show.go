@@ -14,6 +14,7 @@ import (
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/deliver"
 	"github.com/drover-fleet/drover/internal/text/display"
+	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/scheduler/cron"
 )
 
@@ -83,7 +84,10 @@ func cronFields(job client.CronJob) [][2]string {
 	if job.Repeat > 0 {
 		fired += " of " + strconv.Itoa(job.Repeat)
 	}
-	var script, timeout, streak string
+	var report, script, timeout, streak string
+	if job.Report {
+		report = "the last " + cmp.Or(job.ReportSince, "24h") + ", by " + cmp.Or(job.ReportBy, queue.ReportGroupings()[0])
+	}
 	if job.Script != nil {
 		script = job.Script.Name
 		if job.NoAgent {
@@ -101,7 +105,7 @@ func cronFields(job client.CronJob) [][2]string {
 		{"Schedule", job.Schedule + " (" + job.Timezone + ")"}, {"Next", strings.Join(upcoming(job), "\n")}, {"Fired", fired},
 		{"Policies", joinSome(", ", fmt.Sprintf("overlap %s, missed %s, retries %d", job.Overlap, job.Missed, job.Retries), timeout)},
 		{"Deliver", cmp.Or(strings.Join(job.Deliver, ", "), deliver.Local)},
-		{"Created by", job.CreatedBy}, {"Script", script}, {"Context from", strings.Join(job.ContextFrom, ", ")},
+		{"Created by", job.CreatedBy}, {"Report", report}, {"Script", script}, {"Context from", strings.Join(job.ContextFrom, ", ")},
 		{"Profile", job.Profile}, {"Model", joinSome(" ", job.Provider, job.Model)}, {"Toolsets", strings.Join(job.Toolsets, ", ")},
 		{"Skills", strings.Join(job.Skills, ", ")}, {"Backend", joinSome(" ", job.Backend, job.Image)}, {"Folder", job.Cwd}, {"Queue", job.Queue},
 	}, optionFields(job.Options), [][2]string{

@@ -81,6 +81,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.chatCommand(),
 		a.runsCommand(),
 		a.inboxCommand(),
+		a.reportCommand(),
 		a.cronCommand(),
 		a.webhookCommand(),
 		a.batchCommand(),

@@ -14,7 +14,7 @@ func cronFieldsOf(spec cron.Spec) client.CronFields {
 	return client.CronFields{
 		Schedule: spec.Schedule, Prompt: spec.Prompt, Name: spec.Name, Timezone: spec.Timezone,
 		Repeat: spec.Repeat, Retries: spec.Retries, Overlap: spec.Overlap, Missed: spec.Missed,
-		Deliver: spec.Deliver, ContextFrom: spec.ContextFrom, Script: spec.Script, NoAgent: spec.NoAgent,
+		Deliver: spec.Deliver, ContextFrom: spec.ContextFrom, Script: spec.Script, NoAgent: spec.NoAgent, Reporting: spec.Reporting,
 		Choices: spec.Choices(),
 	}
 }
@@ -23,7 +23,7 @@ func specOf(f client.CronFields) cron.Spec {
 	return cron.Spec{
 		Schedule: f.Schedule, Prompt: f.Prompt, Name: f.Name, Timezone: f.Timezone,
 		Repeat: f.Repeat, Retries: f.Retries, Overlap: f.Overlap, Missed: f.Missed,
-		Deliver: f.Deliver, ContextFrom: f.ContextFrom, Script: f.Script, NoAgent: f.NoAgent,
+		Deliver: f.Deliver, ContextFrom: f.ContextFrom, Script: f.Script, NoAgent: f.NoAgent, Reporting: f.Reporting,
 	}.With(f.Choices)
 }
 

@@ -169,6 +169,7 @@ type Team interface {
 type Status interface {
 	Members(ctx context.Context) ([]client.Member, error)
 	Overview(ctx context.Context) (client.Fleet, error)
+	Report(ctx context.Context, q client.ReportQuery) (client.Report, error)
 	Choices(ctx context.Context) (client.Choices, error)
 	Workspaces(ctx context.Context) ([]queue.Workspace, error)
 	RemoveWorkspace(ctx context.Context, name string) (queue.Workspace, error)

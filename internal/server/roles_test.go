@@ -34,6 +34,7 @@ var whoMay = map[string]string{
 		GET /v1/me
 		GET /v1/workers
 		GET /v1/fleet
+		GET /v1/report
 		GET /v1/choices
 		GET /v1/workspaces
 		GET /v1/inbox

@@ -19,6 +19,9 @@ func (s *Server) statusRoutes() []route {
 	return byMethod(admins, []route{
 		call("GET /v1/workers", "List the live workers and schedulers", plain(s.fleet.Members)),
 		call("GET /v1/fleet", "Count runs by state, queue and time", plain(s.fleet.Overview)),
+		call("GET /v1/report", "Say what ran, what failed, what waits and what it cost", func(r *http.Request, q client.ReportQuery) (client.Report, error) {
+			return s.fleet.Report(r.Context(), q)
+		}),
 		call("GET /v1/choices", "List the names that a job may choose from", plain(s.fleet.Choices)),
 		call("GET /v1/workspaces", "List the named workspaces", plain(s.fleet.Workspaces)),
 		call("DELETE /v1/workspaces/{name}", "Delete a workspace's files", byID(s.fleet.RemoveWorkspace)),

@@ -25,6 +25,9 @@
 --   dropped          zset    generations that no run will use again, by time
 --   finished         stream  runs to settle
 --   expiry           zset    runs that retention may remove, by time of end
+--   expired          string  when the latest run ended that it has removed
+--   tally:MINUTE     hash    counts of the runs that were removed before that: see tally.go
+--   tallies          zset    those minutes
 --   workers, worker  zset by deadline, and hash of their descriptions
 --   sweep            hash    when the reaper last ran, and when its grace period ends
 --   blobs:owners     hash    blob -> how many owners keep it, from its upload until its deletion begins
@@ -49,6 +52,7 @@
 -- A record has the fields id, job, source, profile, key, workspace, settle, state, queue,
 -- waiting, created, started, finished, usage and outcome, and also:
 --   requires         the features that its worker must have, with commas
+--   models           its usage by the models' names
 --   account, exempt  see budget.lua; no shared budget parks a run that is exempt
 --   held             the SET in which it is parked
 --   waiting_since    when it was parked or postponed

@@ -92,6 +92,8 @@ type Spec struct {
 	Script      *Script  `json:"script,omitempty"`
 	// NoAgent makes the script's output the result.
 	NoAgent bool `json:"no_agent"`
+	// Reporting makes a report on the fleet the result.
+	queue.Reporting
 
 	// The rest means what it does in queue.Job.
 	Profile   string          `json:"profile,omitempty"`
@@ -215,6 +217,7 @@ func (j *Job) normalize() (Schedule, error) {
 	}
 	j.Schedule, j.Timezone = schedule.text, schedule.zone.String()
 	j.Overlap, j.Missed = cmp.Or(j.Overlap, OverlapSkip), cmp.Or(j.Missed, MissedCatchUp)
+	j.NoAgent = j.NoAgent || j.Report
 	j.Name = oneLine(j.Name)
 	if j.Name == "" {
 		j.Name = j.defaultName()
@@ -232,7 +235,9 @@ func (j *Job) normalize() (Schedule, error) {
 		err = fmt.Errorf(`the schedule %q is due once, so it cannot repeat %d times: write one like "every 30m"`, j.Schedule, j.Repeat)
 	case j.Retries < 0 || j.Retries > maxRetries:
 		err = fmt.Errorf("retries is %d: it must be from 0 to %d", j.Retries, maxRetries)
-	case j.NoAgent && j.Script == nil:
+	case j.Report && (strings.TrimSpace(j.Prompt) != "" || j.Script != nil || len(j.Skills)+len(j.ContextFrom) > 0 || j.Repo != "" || j.HasRequirements()):
+		err = errors.New("a report takes no prompt, script, skill, context, repository or check: to have an agent read it, make a second job with --context-from")
+	case j.NoAgent && j.Script == nil && !j.Report:
 		err = errors.New("a job with no agent needs a script: give it one")
 	case j.NoAgent && (j.HasGoal() || j.OutputSchema != ""):
 		err = errors.New("a job with no agent takes no --goal or --output-schema: use --check, which finds the script's output in $ANSWER_FILE")
@@ -262,6 +267,9 @@ func (j Job) checkRun() error {
 
 func (s Spec) defaultName() string {
 	name := oneLine(clip.Chars(strings.TrimSpace(s.Prompt), 50, ""))
+	if s.Report {
+		return "Fleet report"
+	}
 	if name == "" && len(s.Skills) > 0 {
 		return oneLine(clip.Chars(s.Skills[0], 50, ""))
 	}

@@ -35,6 +35,12 @@ func (j Job) runJob(slot, preface string) queue.Job {
 	if len(j.Deliver) > 0 {
 		run.Instructions += " To send a file with it, add a line MEDIA:<path>."
 	}
+	run.Reporting = j.Reporting
+	if j.Report {
+		// The prompt is what lists of runs show. A report needs no place to work in, whatever the settings gave its job.
+		run.Prompt, run.Instructions, run.NoAgent, run.OnlyAsks = "Report on the fleet", "", true, true
+		return run.With(queue.Choices{Profile: run.Profile, Queue: run.Queue, Timeout: run.Timeout})
+	}
 	if j.Overlap != OverlapAllow {
 		run.Workspace = j.workspace()
 	}

@@ -16,7 +16,7 @@ var freeFields = []string{
 	"prompt", "key", "source", "source_id", "created_by", "submitter", "profile", "deliver", "timezone", "foreground",
 	"provider", "model", "reasoning", "temperature", "top_p", "model_seed", "system_prompt", "max_steps", "timeout", "patience",
 	"check_rounds", "check_timeout", "goal", "goal_max_turns", "output_schema", "ask", "ref",
-	"deny_toolsets", "fresh_folder", "restart_on_loss", "no_agent", "only_asks", "check_reads_answer",
+	"deny_toolsets", "fresh_folder", "restart_on_loss", "no_agent", "only_asks", "check_reads_answer", "report", "report_since", "report_by",
 }
 
 // grantsFor gives the kinds of grant that a field of a job needs.

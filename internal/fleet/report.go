@@ -1,0 +1,33 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/api/fields"
+	"github.com/drover-fleet/drover/internal/report"
+)
+
+// Report says what ran, what failed and why, what it cost, and what waits now.
+func (l *Local) Report(ctx context.Context, q client.ReportQuery) (none client.Report, err error) {
+	if err := fields.Of(&q).Check(); err != nil {
+		return none, invalidf("%w", err)
+	}
+	since, err := parseSince(q.Since)
+	if err != nil {
+		return none, err
+	}
+	if since.After(time.Now()) {
+		return none, invalidf("since is %.40q, which is in the future: give an earlier time, or a length of time such as 24h", q.Since)
+	}
+	// No run is older, and a year before 1 could not be written in another zone.
+	if start := time.Unix(0, 0); q.Since != "" && since.Before(start) {
+		since = start
+	}
+	zone, err := time.LoadLocation(q.Timezone)
+	if err != nil || zone == time.Local {
+		return none, invalidf("unknown time zone %.80q: name one like America/New_York, Europe/Paris or UTC", q.Timezone)
+	}
+	return report.Make(ctx, l.runs, report.Query{Since: since, By: q.By, Zone: zone})
+}
