@@ -229,6 +229,9 @@ func (j Job) checkNames() error {
 			return err
 		}
 	}
+	if strings.Contains(j.Workspace, "://") {
+		return errors.New("a workspace is a name for files that are kept, and this is a URL: to work in a clone, give it as --repo")
+	}
 	if j.Workspace != "" {
 		return checkName("workspace", j.Workspace)
 	}

@@ -107,6 +107,8 @@ func (f *cardFlags) readWorkspace(in *client.CardRequest) error {
 	switch {
 	case kind == kanban.Dir || kind == kanban.Worktree:
 		in.Cwd = cmp.Or(in.Cwd, ".")
+	case kanban.IsRepoURL(f.workspace):
+		return errors.New("a workspace is a folder that the workers already have, and this is a URL: to work in a clone, give it as --repo")
 	case path != "" || kind != "" && kind != kanban.Scratch:
 		return fmt.Errorf("%.80q is no workspace: use scratch, dir:PATH or worktree[:REPO]", f.workspace)
 	}

@@ -24,6 +24,7 @@ func (k *kanbanCLI) listCommand() *cobra.Command {
 		if width, height, ok := k.screen(); ok && !table && filter == (client.CardQuery{}) {
 			picture, err := k.draw(ctx, width, height)
 			fmt.Fprint(k.stdout, picture)
+			k.nameOtherBoards(ctx, filter)
 			return err
 		}
 		cards, err := k.listByColumn(ctx, filter)
@@ -36,7 +37,10 @@ func (k *kanbanCLI) listCommand() *cobra.Command {
 				card.ID, string(card.Status), card.Assignee, strconv.Itoa(card.Priority), display.OneLine(card.Title, 50), display.OneLine(card.Waiting, 80),
 			})
 		}
-		return k.printTable(cards, rows, "No cards.")
+		if len(cards) == 0 || filter.Status != "" {
+			defer k.nameOtherBoards(ctx, filter)
+		}
+		return k.printTable(cards, rows, "No cards on the board "+k.board()+".")
 	})
 	cmd.Aliases = []string{"ls"}
 	wordFlag(cmd, &filter.Status, "status", "only cards of this `STATUS`", kanban.Statuses())
@@ -46,6 +50,29 @@ func (k *kanbanCLI) listCommand() *cobra.Command {
 	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "at most `N` cards")
 	cmd.Flags().BoolVar(&table, "table", false, "one line for each card, as with a filter or outside a terminal")
 	return cmd
+}
+
+// nameOtherBoards says where else the filter finds cards, unless the user has chosen the board. It is only a hint, so errors are ignored.
+func (k *kanbanCLI) nameOtherBoards(ctx context.Context, filter client.CardQuery) {
+	if k.boardFlag != "" {
+		return
+	}
+	const mostNamed = 10
+	boards, _ := k.fleet.Boards(ctx)
+	var others []string
+	for _, board := range boards {
+		if strings.EqualFold(board.Name, k.board()) || len(others) == mostNamed {
+			continue
+		}
+		filter.Board, filter.Page = board.Name, client.Page{Limit: 1}
+		if cards, _, _ := k.fleet.Cards(ctx, filter); len(cards) > 0 {
+			others = append(others, board.Name)
+		}
+	}
+	if others != nil {
+		what := strings.TrimSpace(string(filter.Status) + " cards")
+		fmt.Fprintf(k.stderr, "There are %s on other boards: %s. Add --board %s to see them.\n", what, strings.Join(others, ", "), others[0])
+	}
 }
 
 // listByColumn returns the cards in the board's order: by status, and within one as they would start.

@@ -68,9 +68,9 @@ func (k *skillsCLI) command(use, short string, args cobra.PositionalArgs, need w
 }
 
 func (k *skillsCLI) add(ctx context.Context, paths []string) error {
-	folders, err := fleet.ReadSkills(paths, k.category, k.settings.Secrets())
-	if err != nil {
-		return badInput(err)
+	folders, refused := fleet.ReadSkills(paths, k.category, k.settings.Secrets())
+	if len(folders) == 0 {
+		return badInput(refused)
 	}
 	added, err := k.fleet.AddSkills(ctx, k.profile, client.SkillsRequest{Skills: folders, Replace: k.force})
 	if err != nil {
@@ -80,7 +80,7 @@ func (k *skillsCLI) add(ctx context.Context, paths []string) error {
 	for _, info := range added {
 		lines = append(lines, info.Name+" added")
 	}
-	return k.print(added, strings.Join(lines, "\n"))
+	return cmp.Or(k.print(added, strings.Join(lines, "\n")), badInput(refused))
 }
 
 func (k *skillsCLI) list(ctx context.Context, _ []string) error {

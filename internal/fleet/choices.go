@@ -14,6 +14,7 @@ import (
 	"github.com/drover-fleet/drover/internal/batch"
 	"github.com/drover-fleet/drover/internal/host/hostpath"
 	"github.com/drover-fleet/drover/internal/text/suggest"
+	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/scheduler"
 	"github.com/drover-fleet/drover/scheduler/cron"
@@ -140,6 +141,8 @@ func (l *Local) checkPlace(given queue.Choices, backend string) error {
 		backend = cmp.Or(backend, l.cfg.DefaultBackend)
 	}
 	switch {
+	case kanban.IsRepoURL(given.Cwd):
+		return invalidf("--cwd is a folder that the workers already have, and this is a URL: to work in a clone, give it as --repo")
 	case backend != LocalBackend:
 	case given.Image != "":
 		return invalidf(`the local backend takes no image, and isolates nothing: add --backend docker (in the API, "backend": "docker")`)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/api/warning"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/scheduler/cron"
 )
@@ -50,9 +51,11 @@ func (l *Local) CreateCronJob(ctx context.Context, in client.CronRequest) (none 
 	spec.Creator = creator
 	if in.Key == "" {
 		job, err := l.jobs.Create(ctx, spec)
+		l.warnOfName(ctx, job, err)
 		return withNextRuns(job, l.record(ctx, err, "cron.create", job.ID, job.Name))
 	}
 	job, err := l.jobs.CreateOnce(ctx, creator.OwnKey(in.Key), spec)
+	l.warnOfName(ctx, job, err)
 	if l.record(ctx, err, "cron.create", job.ID, job.Name) != nil {
 		return none, err
 	}
@@ -103,6 +106,9 @@ func (l *Local) EditCronJob(ctx context.Context, ref string, patch client.Patch[
 		spec.SpendsFrom, spec.Creator = spendsFrom, creator
 		return nil
 	})
+	if slices.Contains(patch.Fields, "name") {
+		l.warnOfName(ctx, job, err)
+	}
 	return withNextRuns(job, l.record(ctx, err, "cron.edit", job.ID, patch.Fields...))
 }
 
@@ -130,6 +136,16 @@ func (l *Local) ownCronJob(ctx context.Context, ref string) (string, error) {
 		return "", err
 	}
 	return job.ID, l.mayChange(ctx, job.ID, job.Creator, job.Profile)
+}
+
+// warnOfName warns if a job that was stored without an error has another's name.
+func (l *Local) warnOfName(ctx context.Context, job cron.Job, err error) {
+	if err != nil {
+		return
+	}
+	if text := l.jobs.NameWarning(ctx, job); text != "" {
+		warning.Sendf(ctx, "%s", text)
+	}
 }
 
 func editSkills(skills, add, remove queue.Names) (queue.Names, error) {

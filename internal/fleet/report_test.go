@@ -118,7 +118,7 @@ func TestAReportCountsTrialsThatTheirBatchHasRemoved(t *testing.T) {
 			f.same(report.Failures[0].Error, "HTTP 500")
 			testenv.NoError(f, f.store.Remove(f.ctx, ids...))
 		}
-		f.refused(client.CodeNotFound, "no such run")(f.Fleet.Run(f.ctx, ids[0]))
+		f.refused(client.CodeRunNotFound, "no such run")(f.Fleet.Run(f.ctx, ids[0]))
 	})
 }
 
@@ -135,7 +135,7 @@ func TestAReportIsRefusedWhatItCannotBe(t *testing.T) {
 			"length of time": {Reporting: queue.Reporting{Report: true, ReportSince: "2030-01-01T00:00:00Z"}},
 		} {
 			job.Schedule = "@daily"
-			f.refused(client.CodeInvalid, said)(f.CreateCronJob(f.ctx, client.CronRequest{CronFields: job}))
+			f.refused(client.CodeInvalidCronJob, said)(f.CreateCronJob(f.ctx, client.CronRequest{CronFields: job}))
 		}
 	})
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -88,7 +89,8 @@ func (l *Local) RemoveSkills(ctx context.Context, owner string, names []string) 
 
 // ReadSkills returns the skills in or below folders of this machine. It refuses
 // this machine's secrets, which a server would not know. category may be empty.
-func ReadSkills(paths []string, category string, secrets []string) (read []client.SkillFolder, err error) {
+// A skill that is refused stops no other, so there may be both skills and an error.
+func ReadSkills(paths []string, category string, secrets []string) (read []client.SkillFolder, refused error) {
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && !info.IsDir() && strings.EqualFold(info.Name(), skills.MainFile) {
 			path = filepath.Dir(path)
@@ -103,16 +105,17 @@ func ReadSkills(paths []string, category string, secrets []string) (read []clien
 		for _, folder := range folders {
 			folder.Category = cmp.Or(category, folder.Category)
 			skill, err := folder.Read()
-			if err != nil {
-				return nil, err
+			if err == nil {
+				err = checkSkillForSecrets(skill, folder.Path, secrets)
 			}
-			if err := checkSkillForSecrets(skill, folder.Path, secrets); err != nil {
-				return nil, err
+			if err != nil {
+				refused = errors.Join(refused, err)
+				continue
 			}
 			read = append(read, FolderOf(skill))
 		}
 	}
-	return read, nil
+	return read, refused
 }
 
 func checkSkillForSecrets(skill skills.Skill, folder string, secrets []string) error {

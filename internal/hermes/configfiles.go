@@ -2,6 +2,7 @@ package hermes
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ type configFiles struct {
 	// values holds what the files say of drover's settings, by key, and others the rest of config.yaml.
 	values map[string]string
 	others map[string]*yaml.Node
+	// sections holds the top level of config.yaml as it is written.
+	sections map[string]yaml.Node
 	// expanded holds the keys whose values came through ${VAR}, and so may be secret.
 	expanded map[string]bool
 	// used lists the variables of .env that the import has read.
@@ -30,7 +33,18 @@ func readConfigFiles(dir string) (*configFiles, error) {
 	}
 	c := &configFiles{
 		files: files, used: slices.Clone(files.Referenced),
-		values: map[string]string{}, others: map[string]*yaml.Node{}, expanded: map[string]bool{},
+		values: map[string]string{}, others: map[string]*yaml.Node{}, expanded: map[string]bool{}, sections: map[string]yaml.Node{},
+	}
+	text, err := readText(filepath.Join(dir, "config.yaml"))
+	if err != nil {
+		return nil, err
+	}
+	// Its syntax was checked above.
+	var document yaml.Node
+	if yaml.Unmarshal([]byte(text), &document) == nil && len(document.Content) > 0 {
+		for pair := range slices.Chunk(document.Content[0].Content, 2) {
+			c.sections[strings.ToLower(pair[0].Value)] = *pair[len(pair)-1]
+		}
 	}
 	// In Hermes, config.yaml overrides .env, and drover's own variables mean nothing.
 	for key, names := range config.Variables() {
@@ -70,6 +84,26 @@ func (c *configFiles) take(keys ...string) (first string) {
 		}
 	}
 	return first
+}
+
+// takeNode is take for a key at the top level whose value has a form of its own in Hermes. It returns nil if there is none.
+func (c *configFiles) takeNode(key string) *yaml.Node {
+	c.take(key)
+	if node, ok := c.sections[key]; ok && (len(node.Content) > 0 || node.Value != "") {
+		return &node
+	}
+	return nil
+}
+
+// oneOrMore is a list, or its only entry.
+type oneOrMore[T any] []T
+
+func (list *oneOrMore[T]) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.SequenceNode {
+		return node.Decode((*[]T)(list))
+	}
+	*list = make([]T, 1)
+	return node.Decode(&(*list)[0])
 }
 
 // variable returns the first of these that .env sets.

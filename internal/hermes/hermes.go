@@ -62,14 +62,16 @@ type importer struct {
 	providers map[endpoint]string
 	// profiles holds those that exist, or would but for a dry run.
 	profiles map[string]bool
-	secrets  *redact.Redactor
+	// skills holds the names of each profile's, likewise, by the key of each name that Hermes knows them by.
+	skills  map[string]map[string]string
+	secrets *redact.Redactor
 }
 
 // Import returns what it did, also with an error.
 func Import(ctx context.Context, source *Source, opts Options) ([]Item, error) {
 	im := &importer{
 		Options: opts, Source: source, items: []Item{}, secrets: source.redactor(),
-		wanted: map[string]string{}, providers: map[endpoint]string{}, profiles: map[string]bool{},
+		wanted: map[string]string{}, providers: map[endpoint]string{}, profiles: map[string]bool{}, skills: map[string]map[string]string{},
 	}
 	// Profiles and jobs may name model servers and targets, which are settings too.
 	im.planSettings()

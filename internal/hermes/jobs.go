@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/config"
+	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/host/hostpath"
 	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/scheduler/cron"
 )
@@ -20,50 +22,27 @@ var errSameID = errors.New("an earlier job has the same id")
 
 // job is an entry of cron/jobs.json.
 type job struct {
-	ID          string `json:"id"`
-	Name        string `json:"name"`
-	Prompt      string `json:"prompt"`
-	Skills      names  `json:"skills"`
-	Skill       names  `json:"skill"`
-	Model       string `json:"model"`
-	Provider    string `json:"provider"`
-	BaseURL     string `json:"base_url"`
-	Script      string `json:"script"`
-	NoAgent     bool   `json:"no_agent"`
-	ContextFrom names  `json:"context_from"`
-	Toolsets    names  `json:"enabled_toolsets"`
-	Workdir     string `json:"workdir"`
-	Deliver     names  `json:"deliver"`
-	Origin      struct {
-		Platform string `json:"platform"`
-		Chat     names  `json:"chat_id"`
-		Thread   names  `json:"thread_id"`
-	} `json:"origin"`
-	Schedule struct {
-		Kind    string  `json:"kind"`
-		RunAt   string  `json:"run_at"`
-		Minutes float64 `json:"minutes"`
-		Expr    string  `json:"expr"`
-	} `json:"schedule"`
-	Repeat struct {
-		Times     int `json:"times"`
-		Completed int `json:"completed"`
-	} `json:"repeat"`
-	State     string `json:"state"`
-	CreatedAt string `json:"created_at"`
-}
-
-// names is a list, a text with commas, or a number.
-type names []string
-
-func (n *names) UnmarshalJSON(data []byte) error {
-	text := string(data)
-	if text == "null" {
-		return nil
-	}
-	_ = json.Unmarshal(data, &text) // A value that is not a string stays as it is written.
-	*n = config.List(text)
-	return nil
+	ID          label       `json:"id"`
+	Name        label       `json:"name"`
+	Prompt      string      `json:"prompt"`
+	Skills      names       `json:"skills"`
+	Skill       names       `json:"skill"`
+	Model       modelChoice `json:"model"`
+	Provider    string      `json:"provider"`
+	BaseURL     string      `json:"base_url"`
+	Reasoning   names       `json:"reasoning_effort"`
+	Script      string      `json:"script"`
+	NoAgent     flag        `json:"no_agent"`
+	ContextFrom names       `json:"context_from"`
+	Toolsets    names       `json:"enabled_toolsets"`
+	Workdir     string      `json:"workdir"`
+	Deliver     names       `json:"deliver"`
+	Origin      origin      `json:"origin"`
+	Schedule    schedule    `json:"schedule"`
+	Repeat      repeat      `json:"repeat"`
+	State       string      `json:"state"`
+	Enabled     *flag       `json:"enabled"`
+	CreatedAt   label       `json:"created_at"`
 }
 
 type plannedJob struct {
@@ -80,11 +59,11 @@ func (im *importer) planJobs() (planned []plannedJob) {
 		for i, raw := range h.jobs {
 			var j job
 			err := json.Unmarshal(raw, &j)
-			p := plannedJob{label: h.label(cmp.Or(j.Name, j.ID, fmt.Sprint("job ", i+1)))}
+			p := plannedJob{label: h.label(cmp.Or(string(j.Name), string(j.ID), fmt.Sprint("job ", i+1)))}
 			if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 				p.err = fmt.Errorf("its %s cannot be a JSON %s", cmp.Or(mistyped.Field, "entry"), mistyped.Value)
 			} else {
-				j.ID = cmp.Or(j.ID, string(raw))
+				j.ID, j.Provider = cmp.Or(j.ID, label(raw)), cmp.Or(j.Provider, j.Model.Provider)
 				p.err = im.planJob(&p, h, j, zone)
 			}
 			if p.err == nil && slices.ContainsFunc(planned, func(other plannedJob) bool { return other.ID == p.ID }) {
@@ -105,15 +84,15 @@ func (h *home) jobID(id string) string {
 }
 
 func (im *importer) planJob(p *plannedJob, h *home, j job, zone string) error {
-	p.ID, p.Fired = h.jobID(j.ID), max(0, j.Repeat.Completed)
+	p.ID, p.Fired = h.jobID(string(j.ID)), j.Repeat.completed
 	p.Spec = cron.Spec{
-		Name: j.Name, Prompt: j.Prompt, Timezone: zone, Repeat: max(0, j.Repeat.Times), NoAgent: j.NoAgent, Cwd: j.Workdir, Model: j.Model,
+		Name: string(j.Name), Prompt: j.Prompt, Timezone: zone, Repeat: j.Repeat.times, NoAgent: bool(j.NoAgent), Cwd: strings.TrimSpace(j.Workdir), Model: j.Model.Model,
 		Skills: j.Skills, Toolsets: im.knownToolsets(j.Toolsets, &p.notes), Deliver: im.planDelivery(h, j, &p.notes),
 	}
 	if len(p.Skills) == 0 {
 		p.Skills = j.Skill
 	}
-	if p.Prompt == "" && !j.NoAgent && len(p.Skills) > 0 {
+	if p.Prompt == "" && !p.NoAgent && len(p.Skills) > 0 {
 		p.Prompt = "Follow the skills that are loaded for this task."
 	}
 	if h.profile != profile.Default {
@@ -125,17 +104,22 @@ func (im *importer) planJob(p *plannedJob, h *home, j job, zone string) error {
 	if err := p.planSchedule(j); err != nil {
 		return err
 	}
+	p.planReasoning(h, j)
+	if info, err := os.Stat(hostpath.Abs(p.Cwd)); p.Cwd != "" && (err != nil || !info.IsDir()) {
+		// Hermes runs such a job without its folder. Here the workers may be elsewhere, and have it.
+		p.notes.add("its folder %.200s is missing on this machine, and its runs fail without it: create it, or use 'drover cron edit %s --cwd'", p.Cwd, p.ID)
+	}
 	if m := h.models; j.BaseURL != "" && j.BaseURL != m.server.url || j.Provider != "" && !strings.EqualFold(j.Provider, m.provider) {
 		server, err := m.find(j.Provider, j.BaseURL)
 		if err != nil {
 			p.Model = ""
 			p.notes.add("it uses the default model: %v", err)
 		} else {
-			p.Provider, p.Model = im.provide(server, j.Provider), server.nameAt(cmp.Or(j.Model, m.model))
+			p.Provider, p.Model = im.provide(server, j.Provider), server.nameAt(cmp.Or(j.Model.Model, m.model))
 		}
-	} else if j.Model != "" && m.server.url != "" {
+	} else if j.Model.Model != "" && m.server.url != "" {
 		// The model is that server's, whichever is drover's default.
-		p.Provider, p.Model = im.provide(m.server, h.profile), m.server.nameAt(j.Model)
+		p.Provider, p.Model = im.provide(m.server, h.profile), m.server.nameAt(j.Model.Model)
 	}
 	if j.Script != "" {
 		content, err := readInside(filepath.Join(h.dir, "scripts"), below(j.Script, "scripts"), cron.MaxScriptBytes)
@@ -155,20 +139,15 @@ func (p *plannedJob) planSchedule(j job) error {
 	if err != nil {
 		return err
 	}
-	p.CreatedAt, err = cron.ParseTime(j.CreatedAt, daily.Zone())
+	p.CreatedAt, err = cron.ParseTime(string(j.CreatedAt), daily.Zone())
 	if err != nil {
 		p.CreatedAt = time.Now()
 	}
-	switch s := j.Schedule; s.Kind {
-	case "cron":
-		p.Schedule = s.Expr
-	case "interval":
-		p.Schedule = fmt.Sprintf("every %.0fm", s.Minutes)
-	case "once":
-		at, err := cron.ParseTime(s.RunAt, daily.Zone())
-		if err != nil {
-			return err
-		}
+	p.Schedule = j.Schedule.text
+	if strings.TrimSpace(p.Schedule) == "" {
+		return errors.New(`it has no schedule that can be read: give it one, such as "every 15m", and import again`)
+	}
+	if at, isOnce := p.singleTime(daily.Zone()); isOnce {
 		p.Schedule, p.Repeat = at.Format(time.RFC3339), 1
 		at = at.Truncate(time.Second)
 		if !p.CreatedAt.Before(at) {
@@ -177,22 +156,33 @@ func (p *plannedJob) planSchedule(j job) error {
 		if p.Fired == 0 && at.Before(time.Now()) {
 			p.notes.add("its time has passed: give it a new schedule")
 		}
-	default:
-		return fmt.Errorf("its schedule is of the unknown kind %.40q", s.Kind)
 	}
 	if p.Repeat > 0 && p.Fired >= p.Repeat {
 		p.notes.add("its repeats are used up, so it is completed")
-	} else if j.State == "paused" {
+	} else if j.State == "paused" || j.Enabled != nil && !*j.Enabled {
 		p.notes.add("it was paused in Hermes too")
 	}
 	return nil
 }
 
+// singleTime returns the time of a schedule that is due once. One such as "30m" counts from the job's creation.
+func (p *plannedJob) singleTime(zone *time.Location) (at time.Time, isOnce bool) {
+	if at, err := cron.ParseTime(p.Schedule, zone); err == nil {
+		return at, true
+	}
+	schedule, err := cron.ParseSchedule(p.Schedule, p.Timezone, p.CreatedAt)
+	if err != nil {
+		return at, false
+	}
+	at = schedule.Next(p.CreatedAt)
+	return at, schedule.Next(at).IsZero()
+}
+
 // planDelivery maps PLATFORM[:CHAT[:THREAD]] to targets.
 func (im *importer) planDelivery(h *home, j job, n *notes) (targets []string) {
 	for _, place := range j.Deliver {
-		if o := j.Origin; place == "origin" && o.Platform != "" {
-			place = strings.Join(slices.Concat([]string{o.Platform}, o.Chat, o.Thread), ":")
+		if o := j.Origin; place == "origin" && o.platform != "" && o.platform != "cli" {
+			place = strings.TrimRight(o.platform+":"+o.chat+":"+o.thread, ":")
 		}
 		platform, address, _ := strings.Cut(place, ":")
 		platform = strings.ToLower(platform)
@@ -224,6 +214,15 @@ func (im *importer) planDelivery(h *home, j job, n *notes) (targets []string) {
 }
 
 func (im *importer) storeJobs(ctx context.Context, planned []plannedJob) error {
+	stored, err := client.Collect(0, func(page client.Page) ([]client.CronJob, string, error) { return im.Fleet.CronJobs(ctx, page) })
+	if err != nil {
+		return err
+	}
+	// namesakes holds the first job of each name.
+	namesakes := map[string]string{}
+	for _, job := range slices.Backward(stored) {
+		namesakes[strings.ToLower(job.Name)] = job.ID
+	}
 	for _, p := range planned {
 		_, err := im.Fleet.CronJob(ctx, p.ID)
 		switch {
@@ -244,6 +243,11 @@ func (im *importer) storeJobs(ctx context.Context, planned []plannedJob) error {
 				p.notes.add("it takes context from %s, which is not imported", id)
 			}
 		}
+		im.renameSkills(&p)
+		if earlier := namesakes[strings.ToLower(p.Name)]; earlier != "" && p.Name != "" {
+			p.notes.add("the job %s has the same name, so both go by their ids", earlier)
+		}
+		namesakes[strings.ToLower(p.Name)] = cmp.Or(namesakes[strings.ToLower(p.Name)], p.ID)
 		if err := im.write(func() error { return im.Fleet.ImportCronJob(ctx, p.Job) }); err != nil {
 			return err
 		}

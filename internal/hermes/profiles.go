@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -15,10 +14,8 @@ import (
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/config"
-	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/tools/memory"
-	"github.com/drover-fleet/drover/tools/skills"
 )
 
 type plannedProfile struct {
@@ -57,6 +54,7 @@ func (im *importer) chooseFor(p *plannedProfile) {
 	} else if m.server.url != "" {
 		p.Provider, p.Model = im.provide(m.server, h.profile), m.server.nameAt(m.model)
 	}
+	p.Reasoning = h.reasoning.levelFor(m.model, &p.notes)
 	p.Toolsets = im.knownToolsets(config.List(h.take("platform_toolsets.cli", "toolsets")), &p.notes)
 	p.Backend = im.knownBackend(h.take("terminal.backend"), &p.notes)
 	if p.Backend != "" {
@@ -141,50 +139,6 @@ func (im *importer) storeMemory(ctx context.Context, h *home, target memory.Targ
 	}
 	for _, item := range items {
 		im.report("memory", h.label(item.Name), item.Outcome, item.Notes...)
-	}
-	return nil
-}
-
-func (im *importer) storeSkills(ctx context.Context, h *home) error {
-	dir := filepath.Join(h.dir, "skills")
-	found, err := skills.Find(dir)
-	if err != nil && exists(dir) {
-		im.report("skill", h.label("skills"), LeftOut, err.Error())
-	}
-	known, err := im.Fleet.Skills(ctx, h.profile)
-	if err != nil && !errors.Is(err, profile.ErrNotFound) {
-		return err
-	}
-	from := map[string]string{}
-	for _, folder := range found {
-		skill, err := folder.Read()
-		if err != nil {
-			im.report("skill", h.label(filepath.Base(folder.Path)), LeftOut, err.Error())
-			continue
-		}
-		info, _ := skill.Info() // Read has checked it
-		name := h.label(info.Name)
-		if first := from[info.Name]; first != "" {
-			im.report("skill", name, LeftOut, folder.Path+" has the same name as "+first)
-			continue
-		}
-		from[info.Name] = folder.Path
-		if slices.ContainsFunc(known, func(k skills.Info) bool { return k.Name == info.Name }) {
-			im.report("skill", name, Present)
-			continue
-		}
-		err = im.write(func() error {
-			_, err := im.Fleet.AddSkills(ctx, h.profile, client.SkillsRequest{Skills: []client.SkillFolder{fleet.FolderOf(skill)}})
-			return err
-		})
-		switch {
-		case err != nil && client.AsError(err).Code.Status() == http.StatusBadRequest:
-			im.report("skill", name, LeftOut, err.Error())
-		case err != nil:
-			return err
-		default:
-			im.report("skill", name, Imported)
-		}
 	}
 	return nil
 }

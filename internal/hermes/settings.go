@@ -31,6 +31,7 @@ func (im *importer) planSettings() {
 		im.telegram(h, "telegram", chat, "")
 	}
 	var changes notes
+	im.want(effortKey, h.reasoning.levelFor(h.models.model, &changes))
 	im.want("terminal.backend", im.knownBackend(h.take("terminal.backend"), &changes))
 	for key, text := range h.values {
 		// These name providers and platforms, which mean something else here.

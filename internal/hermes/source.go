@@ -30,6 +30,8 @@ type home struct {
 	*configFiles
 	dir, profile string
 	models       *models
+	reasoning    reasoning
+	skills       skillSettings
 	jobs         []json.RawMessage
 }
 
@@ -63,7 +65,12 @@ func (s *Source) addHome(dir, name string) error {
 		return err
 	}
 	h := &home{configFiles: files, dir: dir, profile: name}
-	h.models = h.readModels()
+	h.models, h.reasoning = h.readModels(), h.readReasoning()
+	h.skills, err = h.readSkillSettings()
+	if err != nil {
+		// To go on would switch on the skills that are disabled.
+		return fmt.Errorf("%s: the section skills cannot be read (%w): fix it", filepath.Join(dir, "config.yaml"), err)
+	}
 	s.homes = append(s.homes, h)
 	path := filepath.Join(dir, "cron", "jobs.json")
 	text, err := readText(path)

@@ -89,6 +89,8 @@ func useRuns(s *site) {
 	s.expect(len(ask[client.ChangedRuns](s, "POST /v1/runs/cancel", `{"since": "1h"}`).Runs) == 1, "none cancelled")
 	run = ask[queue.Run](s, "POST "+at+"/retry", `{"model": "other", "queue": "later"}`)
 	s.expect(run.State == queue.Queued && run.Job.Model == "other", run)
+	report := ask[client.Report](s, "GET /v1/report?since=1h&by=source", "")
+	s.expect(report.Waiting > 0 && report.Groups[0].Name == "api", report)
 	f, recent := ask[client.Fleet](s, "GET /v1/fleet", ""), 0
 	for _, p := range slices.Concat(f.Hours, f.Minutes) {
 		recent += p.Runs[queue.Queued]

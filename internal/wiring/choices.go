@@ -4,6 +4,7 @@ import (
 	"github.com/drover-fleet/drover/internal/config"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/host/hostpath"
+	"github.com/drover-fleet/drover/kanban"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -66,7 +67,8 @@ func (w *Wiring) patience() *queue.Duration { return new(queue.Duration(w.settin
 // since the worker's own directory may differ. Sandboxes resolve their own.
 func (w *Wiring) cwd() string {
 	set := w.settings.Terminal
-	if set.Cwd != "" && (set.Backend == fleet.LocalBackend || set.Backend == DockerBackend && set.DockerMountCwdToWorkspace) {
+	// A URL stays as it is, so that it is refused as one.
+	if set.Cwd != "" && !kanban.IsRepoURL(set.Cwd) && (set.Backend == fleet.LocalBackend || set.Backend == DockerBackend && set.DockerMountCwdToWorkspace) {
 		return hostpath.Abs(set.Cwd)
 	}
 	return set.Cwd

@@ -47,6 +47,21 @@ func (s *Store) Page(ctx context.Context, cursor string, limit int) (jobs []Job,
 	})
 }
 
+// NameWarning says that another job has the name of this one, or is empty if none has.
+//
+// Plumbing: the fleet's operations and the cronjob tool pass it on.
+func (s *Store) NameWarning(ctx context.Context, job Job) string {
+	// The job is stored already, so a failure here is not worth an error.
+	const mostRead = 100
+	ids, _ := s.redis.SRandMemberN(ctx, prefix+"name:"+strings.ToLower(job.Name), mostRead).Result()
+	others, _ := s.load(ctx, slices.DeleteFunc(ids, func(id string) bool { return id == job.ID })...)
+	if len(others) == 0 {
+		return ""
+	}
+	first := slices.MinFunc(others, func(a, b Job) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return fmt.Sprintf("the cron job %s is already named %q, so commands need an id for either: rename or remove one", first.ID, first.Name)
+}
+
 func (s *Store) find(ctx context.Context, ref string) (Job, error) {
 	name := strings.ToLower(oneLine(ref))
 	jobs, err := s.load(ctx, name)

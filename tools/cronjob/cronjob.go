@@ -103,7 +103,7 @@ func (cfg Config) call(ctx context.Context, call *tools.Call, args arguments) (r
 	case err != nil:
 		return reply{Error: err.Error()}, nil
 	case args.Action != "remove" && cfg.Scheduling != nil && !cfg.Scheduling(ctx):
-		r.Warning = "No scheduler is alive, so nothing fires until the user runs 'drover up' or 'drover scheduler'."
+		r.Warning = strings.TrimSpace("No scheduler is alive, so nothing fires until the user runs 'drover up' or 'drover scheduler'. " + r.Warning)
 	}
 	r.Success = true
 	return r, nil
@@ -151,7 +151,7 @@ func (cfg Config) create(ctx context.Context, call *tools.Call, args arguments) 
 		return reply{}, err
 	}
 	job, err := cfg.Jobs.Create(ctx, spec)
-	return reply{JobID: job.ID, Job: new(summarize(job))}, err
+	return reply{JobID: job.ID, Job: new(summarize(job)), Warning: cfg.Jobs.NameWarning(ctx, job)}, err
 }
 
 // mostListed keeps a large fleet from filling the model's context.

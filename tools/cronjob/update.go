@@ -111,6 +111,9 @@ func (cfg Config) update(ctx context.Context, call *tools.Call, args arguments, 
 	}
 
 	r := reply{JobID: job.ID, Job: new(summarize(job)), Changed: []change{}}
+	if args.Name != nil {
+		r.Warning = cfg.Jobs.NameWarning(ctx, job)
+	}
 	after := fieldsOf(job.Spec)
 	brief := func(text string) string { return fmt.Sprintf("%.200s", call.Redactor.String(text)) }
 	var kept []string

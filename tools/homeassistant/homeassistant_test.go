@@ -1,6 +1,9 @@
 package homeassistant
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -17,7 +20,8 @@ func TestTheFourTools(t *testing.T) {
 		{"ha_list_entities", `{"area":"Kitchen"}`, `"count":1,"entities":[{"entity_id":"light.lamp"`},
 		{"ha_list_entities", `{"area":"hall"}`, `"count":1,"entities":[{"entity_id":"sensor.hall"`},
 		{"ha_list_services", `{}`, `{"count":1,"domains":[{"domain":"light","services":{"turn_on":{}}}]}`},
-		{"ha_list_services", `{"domain":"light"}`, `"fields":{"brightness"`},
+		{"ha_list_services", `{"domain":"light"}`, `{"description":"Switches a light on.","fields":{"advanced_fields":{"fields":{"flash":{"description":"How long it blinks."}}},` +
+			`"brightness":{"description":"From 0 to 255.","selector":{"number":{"max":255}}}}}`},
 		{"ha_call_service", `{"domain":"light","service":"turn_on","entity_id":"light.lamp","data":"{\"brightness\":9}"}`,
 			`{"result":{"success":true,"service":"light.turn_on","affected_entities":[{"entity_id":"light.lamp","state":"on"`},
 		{"ha_get_state", `{"entity_id":"light.lamp"}`, `"brightness":9},"last_changed":"2030`},
@@ -39,5 +43,16 @@ func TestTheFourTools(t *testing.T) {
 	}
 	if set := Toolset(Config{}); set.Needs == "" || len(set.Tools) != 4 {
 		t.Errorf("without a token, it has %d tools and needs %q", len(set.Tools), set.Needs)
+	}
+}
+
+func TestServicesAreListedWithoutTheWebSocket(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `[{"domain":"light","services":{"turn_on":{"fields":{"brightness":{}}}}}]`)
+	}))
+	defer server.Close()
+	got := toolstest.Start(t, Toolset(Config{URL: server.URL, Token: hasstest.Token})).Call("ha_list_services", `{"domain":"light"}`).Text
+	if !strings.Contains(got, `"brightness":{}`) || !strings.Contains(got, "descriptions are missing") {
+		t.Errorf("got %s", got)
 	}
 }

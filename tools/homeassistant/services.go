@@ -34,6 +34,7 @@ type service struct {
 type domainList struct {
 	Count   int      `json:"count"`
 	Domains []domain `json:"domains"`
+	Note    string   `json:"note,omitempty"`
 }
 
 func (c *client) listServices(ctx context.Context, _ *tools.Call, a servicesArgs) (r result[domainList], err error) {
@@ -52,6 +53,9 @@ func (c *client) listServices(ctx context.Context, _ *tools.Call, a servicesArgs
 		}
 	}
 	r.Result = domainList{Count: len(domains), Domains: domains}
+	if wanted != "" && len(domains) > 0 && c.addDescriptions(ctx, domains[0]) != nil {
+		r.Result.Note = "The descriptions are missing, since Home Assistant's WebSocket API did not give them."
+	}
 	return r, nil
 }
 

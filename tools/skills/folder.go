@@ -2,6 +2,7 @@ package skills
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,69 +18,55 @@ import (
 // Folder is where a skill lies on this machine.
 type Folder struct{ Path, Category string }
 
-// Find returns dir if it is a skill, and else the skills below it. The folders
-// in between are their category.
-func Find(dir string) ([]Folder, error) { return find(dir, nil) }
-
-func find(dir string, trail []string) (found []Folder, err error) {
-	// The limit on depth also ends a loop of links.
-	const deepest = 4
+// Find returns dir if it is a skill, and else the skills below it, also those inside
+// another. The folders in between are their category.
+func Find(dir string) ([]Folder, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.EqualFold(entry.Name(), MainFile) }) {
-		return []Folder{{Path: dir, Category: strings.Join(trail[:max(0, len(trail)-1)], "/")}}, nil
+	if isSkill(entries) {
+		return []Folder{{Path: dir}}, nil
 	}
+	return find(dir, nil, map[string]bool{}), nil
+}
+
+func isSkill(entries []fs.DirEntry) bool {
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.EqualFold(entry.Name(), MainFile) })
+}
+
+// find visits each folder once, however many links lead to it.
+func find(dir string, trail []string, visited map[string]bool) (found []Folder) {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil || visited[resolved] {
+		return nil
+	}
+	visited[resolved] = true
+	entries, err := os.ReadDir(dir)
+	// A folder that cannot be read may be a skill, and reading it gives the reason.
+	if err != nil || isSkill(entries) {
+		found = []Folder{{Path: dir, Category: strings.Join(trail[:max(0, len(trail)-1)], "/")}}
+	}
+	// A SKILL.md among a skill's own files is an example, and no skill.
+	ownFolders := []string{"references", "templates", "assets", "scripts"}
 	for _, entry := range entries {
-		below := filepath.Join(dir, entry.Name())
-		if info, err := os.Stat(below); err != nil || !info.IsDir() || isIgnored(entry.Name()) || len(trail) == deepest {
+		name, below := entry.Name(), filepath.Join(dir, entry.Name())
+		if info, err := os.Stat(below); err != nil || !info.IsDir() || isIgnored(name) || slices.Contains(ownFolders, name) && isSkill(entries) {
 			continue
 		}
-		more, err := find(below, append(slices.Clip(trail), entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, more...)
+		found = append(found, find(below, append(slices.Clip(trail), name), visited)...)
 	}
-	return found, nil
+	return found
 }
 
 func isIgnored(name string) bool {
-	return strings.HasPrefix(name, ".") || name == "__pycache__" || name == "__MACOSX" || name == "node_modules"
+	return strings.HasPrefix(name, ".") || slices.Contains([]string{"__pycache__", "__MACOSX", "node_modules", "venv", "site-packages"}, name)
 }
 
 // Read returns the checked skill. It leaves out hidden files and caches, and
 // refuses a link that leads out of the folder.
 func (f Folder) Read() (Skill, error) {
-	skill := Skill{Category: f.Category, Files: map[string]File{}}
-	root, err := os.OpenRoot(f.Path)
-	if err != nil {
-		return skill, err
-	}
-	defer root.Close()
-	total := 0
-	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch ignored := err == nil && name != "." && isIgnored(entry.Name()); {
-		case ignored && entry.IsDir():
-			return fs.SkipDir
-		case err != nil || ignored || entry.IsDir():
-			return err
-		}
-		file, err := readFile(root, name)
-		if err != nil {
-			return fmt.Errorf("%w: %w", ErrInvalid, err)
-		}
-		if strings.EqualFold(name, MainFile) {
-			name, file = MainFile, File{Content: []byte(textfile.Clean(file.Content))}
-		}
-		skill.Files[name] = file
-		total += len(file.Content)
-		if total > maxSkillBytes || len(skill.Files) > maxFiles {
-			return fmt.Errorf("%w: %w", ErrInvalid, errTooLarge)
-		}
-		return nil
-	})
+	skill, err := f.read(func(_ string, cause error) error { return fmt.Errorf("%w: %w", ErrInvalid, cause) })
 	if err == nil {
 		_, err = skill.Info()
 	}
@@ -87,6 +74,49 @@ func (f Folder) Read() (Skill, error) {
 		return skill, fmt.Errorf("%s: %w", f.Path, err)
 	}
 	return skill, nil
+}
+
+// read gives unfit each file that the skill cannot hold, and goes on without it unless that returns an error.
+func (f Folder) read(unfit func(name string, cause error) error) (Skill, error) {
+	skill := Skill{Category: f.Category, Files: map[string]File{}}
+	root, err := os.OpenRoot(f.Path)
+	if err != nil {
+		return skill, err
+	}
+	defer root.Close()
+	var names []string
+	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return unfit(name, err)
+		case name != "." && isIgnored(entry.Name()) && entry.IsDir():
+			return fs.SkipDir
+		case strings.EqualFold(name, MainFile):
+			// It comes first, so that it is never what has no room.
+			names = slices.Insert(names, 0, name)
+		case !entry.IsDir() && !isIgnored(entry.Name()):
+			names = append(names, name)
+		}
+		return nil
+	})
+	total := 0
+	for i := 0; i < len(names) && err == nil; i++ {
+		name := names[i]
+		file, cause := readFile(root, name)
+		if strings.EqualFold(name, MainFile) && len(file.Content) <= maxFileBytes {
+			name, file = MainFile, File{Content: []byte(textfile.Clean(file.Content))}
+		}
+		cause = cmp.Or(cause, checkFile(name, file))
+		if cause == nil && (total+len(file.Content) > maxSkillBytes || len(skill.Files) == maxFiles) {
+			cause = errTooLarge
+		}
+		if cause != nil {
+			err = unfit(name, cause)
+			continue
+		}
+		skill.Files[name], total = file, total+len(file.Content)
+	}
+	return skill, err
 }
 
 func readFile(root *os.Root, name string) (File, error) {

@@ -110,17 +110,24 @@ func (s Skill) validate(info Info) error {
 		return errTooLarge
 	}
 	for name, file := range s.Files {
-		if !isPath(name) {
-			return fmt.Errorf("%.200q is not a path inside the skill", name)
-		}
-		if len(file.Content) > maxFileBytes {
-			return fmt.Errorf("%s is over %d MB: put large files in the sandbox's image", name, maxFileBytes>>20)
+		if err := checkFile(name, file); err != nil {
+			return err
 		}
 		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 			if _, taken := s.Files[dir]; taken {
 				return fmt.Errorf("%s would be both a file and a folder", dir)
 			}
 		}
+	}
+	return nil
+}
+
+func checkFile(name string, file File) error {
+	switch {
+	case !isPath(name):
+		return fmt.Errorf("%.200q is not a path inside the skill", name)
+	case len(file.Content) > maxFileBytes:
+		return fmt.Errorf("%s is over %d MB: put large files in the sandbox's image", name, maxFileBytes>>20)
 	}
 	return nil
 }

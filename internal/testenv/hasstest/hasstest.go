@@ -1,5 +1,5 @@
-// Package hasstest stands in for Home Assistant's REST API, as its documentation
-// describes it. The home has light.lamp, which is in the kitchen, and sensor.hall.
+// Package hasstest stands in for Home Assistant's API, as it is since 2025.11.
+// The home has light.lamp, which is in the kitchen, and sensor.hall.
 package hasstest
 
 import (
@@ -30,6 +30,8 @@ func Start(t testing.TB) string {
 		}{Brightness: 255}
 		_ = json.NewDecoder(r.Body).Decode(&in)
 		switch route := r.Method + " " + r.URL.Path; {
+		case route == "GET /api/websocket":
+			serveSocket(w, r)
 		case r.Header.Get("Authorization") != "Bearer "+Token:
 			http.Error(w, "401: Unauthorized", http.StatusUnauthorized)
 		case route == "GET /api/states":
@@ -37,7 +39,7 @@ func Start(t testing.TB) string {
 		case route == "GET /api/states/light.lamp":
 			fmt.Fprint(w, lamp())
 		case route == "GET /api/services":
-			fmt.Fprint(w, `[{"domain":"light","services":{"turn_on":{"fields":{"brightness":{"selector":{"number":{"max":255}}}}}}},`+
+			fmt.Fprint(w, `[{"domain":"light","services":{"turn_on":{"fields":{"brightness":{"selector":{"number":{"max":255}}},"advanced_fields":{"fields":{"flash":{}}}}}}},`+
 				`{"domain":"shell_command","services":{"reload":{"fields":{}}}}]`)
 		case r.Method == http.MethodGet:
 			http.Error(w, `{"message":"Entity not found."}`, http.StatusNotFound)
