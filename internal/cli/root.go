@@ -94,6 +94,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.workerCommand(),
 		a.schedulerCommand(),
 		a.workersCommand(),
+		a.applyCommand(),
+		a.exportCommand(),
 		a.backupCommand(),
 		a.restoreCommand(),
 		a.blobsCommand(),

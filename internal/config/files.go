@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-fleet/drover/internal/text/yamlfile"
 )
 
 // Files is the config.yaml and .env of a folder, read without judging them: an
@@ -57,18 +59,18 @@ func ReadFiles(dir string) (*Files, error) {
 
 // addEntries lists the keys that a mapping merges before its own, which override them.
 func (f *Files) addEntries(r yamlReader, at place, mapping *yaml.Node) {
-	pairs := pairsOf(mapping)
-	own := len(slices.DeleteFunc(slices.Clone(pairs), func(kv pair) bool { return kv.merged }))
+	pairs := yamlfile.Pairs(mapping)
+	own := len(slices.DeleteFunc(slices.Clone(pairs), func(kv yamlfile.Pair) bool { return kv.Merged }))
 	for _, kv := range slices.Concat(pairs[own:], pairs[:own]) {
-		if isNull(kv.value) {
+		if yamlfile.IsNull(kv.Value) {
 			continue
 		}
-		p, known := at.find(kv.key.Value)
-		if known && !p.isSetting() && kv.value.Kind == yaml.MappingNode {
-			f.addEntries(r, p, kv.value)
+		p, known := at.find(kv.Key.Value)
+		if known && !p.isSetting() && kv.Value.Kind == yaml.MappingNode {
+			f.addEntries(r, p, kv.Value)
 			continue
 		}
-		entry := FileEntry{Key: strings.ToLower(strings.TrimPrefix(at.key+"."+kv.key.Value, ".")), Unknown: kv.value}
+		entry := FileEntry{Key: strings.ToLower(strings.TrimPrefix(at.key+"."+kv.Key.Value, ".")), Unknown: kv.Value}
 		if known && p.isSetting() {
 			if a, err := r.assignmentOf(p, kv); err == nil {
 				entry = FileEntry{Key: p.key, Text: strings.TrimSpace(a.text), Expanded: a.refs != nil}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-fleet/drover/internal/text/yamlfile"
 )
 
 // JSONObject is the text of a JSON object. A file may also give it as a YAML mapping.
@@ -38,12 +40,12 @@ func (w *jsonWriter) write(n *yaml.Node) (json.RawMessage, error) {
 		return nil, errors.New("an object of at most 10,000 values, with no alias to itself")
 	}
 	var err error
-	n = unalias(n)
+	n = yamlfile.Unalias(n)
 	switch {
 	case n.Kind == yaml.MappingNode:
 		fields := map[string]json.RawMessage{}
-		for _, kv := range slices.Backward(pairsOf(n)) {
-			fields[kv.key.Value], err = w.write(kv.value)
+		for _, kv := range slices.Backward(yamlfile.Pairs(n)) {
+			fields[kv.Key.Value], err = w.write(kv.Value)
 			if err != nil {
 				return nil, err
 			}

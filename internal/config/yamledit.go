@@ -9,11 +9,13 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-fleet/drover/internal/text/yamlfile"
 )
 
 // editYAML returns text with a setting changed, or removed if value is empty.
 func editYAML(path, text string, root, target place, value string) (string, error) {
-	doc, err := parseYAML(path, text)
+	doc, err := yamlfile.Parse(path, text)
 	if err != nil {
 		return "", err
 	}
@@ -49,7 +51,7 @@ func editYAML(path, text string, root, target place, value string) (string, erro
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	edited := restoreBlankLines(out.String())
-	if _, err := parseYAML(path, edited); err != nil {
+	if _, err := yamlfile.Parse(path, edited); err != nil {
 		return "", fmt.Errorf("%s: other keys refer to %s through an anchor: edit the file by hand", path, target.key)
 	}
 	return edited, nil
@@ -127,7 +129,7 @@ func (e *yamlEdit) replace(at place, mapping *yaml.Node) {
 		if !known {
 			continue
 		}
-		if short, ok := p.shorthand(); ok && old.Kind == yaml.ScalarNode && !isNull(old) {
+		if short, ok := p.shorthand(); ok && old.Kind == yaml.ScalarNode && !yamlfile.IsNull(old) {
 			p = short
 		}
 		switch {
@@ -183,9 +185,9 @@ func makeSection(p place, key, node *yaml.Node) {
 	old := *node
 	*node = yaml.Node{Kind: yaml.MappingNode}
 	switch short, ok := p.shorthand(); {
-	case unalias(&old).Kind == yaml.MappingNode:
+	case yamlfile.Unalias(&old).Kind == yaml.MappingNode:
 		node.Content = []*yaml.Node{{Kind: yaml.ScalarNode, Value: "<<"}, &old}
-	case ok && !isNull(&old):
+	case ok && !yamlfile.IsNull(&old):
 		node.Content = []*yaml.Node{textNode(short.name), &old}
 	default:
 		key.LineComment = cmp.Or(key.LineComment, old.LineComment)

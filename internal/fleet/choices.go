@@ -43,6 +43,22 @@ func NeverGets(source queue.Source, toolset string) bool {
 // The kept ones supply the profile and the backend to check them against, so that a stored
 // job can still be edited after, say, its skill has been removed.
 func (l *Local) CheckChoices(ctx context.Context, source queue.Source, given, kept queue.Choices) error {
+	if err := l.checkByThemselves(ctx, source, given); err != nil {
+		return err
+	}
+	all := given.Or(kept)
+	p, err := l.profiles.Get(ctx, all.Profile)
+	if err != nil {
+		return asInvalid(err)
+	}
+	if err := l.skills.Check(ctx, p.Name, given.Skills); err != nil {
+		return asInvalid(err)
+	}
+	return l.checkWithProfile(ctx, source, given, all, p)
+}
+
+// checkByThemselves is the part of CheckChoices that needs no profile.
+func (l *Local) checkByThemselves(ctx context.Context, source queue.Source, given queue.Choices) error {
 	if err := l.checkNames(ctx, given); err != nil {
 		return err
 	}
@@ -55,14 +71,11 @@ func (l *Local) CheckChoices(ctx context.Context, source queue.Source, given, ke
 	if len(given.Skills) > 0 && NeverGets(source, "skills") {
 		return invalidf("%s jobs never get skills: put the text in a profile's instructions (--instructions)", source)
 	}
-	all := given.Or(kept)
-	p, err := l.profiles.Get(ctx, all.Profile)
-	if err != nil {
-		return asInvalid(err)
-	}
-	if err := l.skills.Check(ctx, p.Name, given.Skills); err != nil {
-		return asInvalid(err)
-	}
+	return nil
+}
+
+// checkWithProfile judges the choices that are given, among all that a job of that profile has.
+func (l *Local) checkWithProfile(ctx context.Context, source queue.Source, given, all queue.Choices, p client.Profile) error {
 	if l.cfg.OwnStore && l.cfg.Server {
 		if err := l.checkProvider(given.Provider); err != nil {
 			return err

@@ -31,6 +31,7 @@ type Fleet interface {
 	Files
 	CronJobs
 	Webhooks
+	Definitions
 	Cards
 	Profiles
 	Batches

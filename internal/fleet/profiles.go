@@ -51,22 +51,10 @@ func (l *Local) changeProfile(ctx context.Context, name string, patch client.Pat
 	choices := given.Choices().Canonical()
 	fields.Copy(&patch.Values, &choices, patch.Fields)
 	patch.Values.Name = profile.Canonical(name)
-	if err := l.checkNames(ctx, choices); err != nil {
+	if err := l.checkProfile(ctx, given); err != nil {
 		return given, err
 	}
-	if err := cmp.Or(given.Grants.Check(), queue.Job{NoAgent: true, Budget: given.Budget}.Validate()); err != nil {
-		return given, invalidf("%w", err)
-	}
-	if err := l.checkProvider(choices.Provider); err != nil && l.cfg.OwnStore {
-		return given, err
-	} else if err != nil {
-		warning.Sendf(ctx, "%s (stored anyway, since the fleet's workers may have it)", err)
-	}
-	features := queue.Job{}.With(choices).Requires()
-	if given.Budget != (queue.Budget{}) {
-		features = append(features, "a profile's budget")
-	}
-	if err := l.runs.AllowFeatures(ctx, features); err != nil {
+	if err := l.runs.AllowFeatures(ctx, profileFeatures(given)); err != nil {
 		return given, err
 	}
 	stored, err := l.profiles.Update(ctx, name, func(p *profile.Profile, found bool) error {
@@ -80,6 +68,32 @@ func (l *Local) changeProfile(ctx context.Context, name string, patch client.Pat
 		return stored, l.record(ctx, err, "profile.create", stored.Name)
 	}
 	return stored, l.record(ctx, err, "profile.edit", stored.Name, patch.Fields...)
+}
+
+// checkProfile judges the fields that are given.
+func (l *Local) checkProfile(ctx context.Context, given client.Profile) error {
+	choices := given.Choices().Canonical()
+	if err := l.checkNames(ctx, choices); err != nil {
+		return err
+	}
+	if err := cmp.Or(given.Grants.Check(), queue.Job{NoAgent: true, Budget: given.Budget}.Validate()); err != nil {
+		return invalidf("%w", err)
+	}
+	if err := l.checkProvider(choices.Provider); err != nil && l.cfg.OwnStore {
+		return err
+	} else if err != nil {
+		warning.Sendf(ctx, "%s (stored anyway, since the fleet's workers may have it)", err)
+	}
+	return nil
+}
+
+// profileFeatures names what the first release would ignore in a profile.
+func profileFeatures(given client.Profile) []string {
+	features := queue.Job{}.With(given.Choices()).Requires()
+	if given.Budget != (queue.Budget{}) {
+		features = append(features, "a profile's budget")
+	}
+	return features
 }
 
 // RemoveProfile deletes a profile with all that it owns.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/api/actor"
 	"github.com/drover-fleet/drover/internal/api/warning"
 	"github.com/drover-fleet/drover/internal/api/webhookenv"
 	"github.com/drover-fleet/drover/internal/text/display"
@@ -57,7 +58,7 @@ func (l *Local) putWebhook(ctx context.Context, w client.Webhook) (isNew bool, e
 	if err == nil {
 		l.warnOfSecret(ctx, w)
 	}
-	return isNew, err
+	return isNew, l.record(ctx, err, "webhook.subscribe", w.Name)
 }
 
 func (l *Local) webhookSecret(w client.Webhook) string {
@@ -94,7 +95,8 @@ func (l *Local) Webhook(ctx context.Context, name string) (client.Webhook, error
 
 // RemoveWebhook deletes a webhook.
 func (l *Local) RemoveWebhook(ctx context.Context, name string) (client.Webhook, error) {
-	return l.webhooks().Remove(ctx, name)
+	w, err := l.webhooks().Remove(ctx, name)
+	return w, l.record(ctx, err, "webhook.remove", w.Name)
 }
 
 const testPayload = `{"test": true, "message": "This is a test of the webhook."}`
@@ -178,7 +180,7 @@ func (l *Local) ReceiveWebhook(ctx context.Context, name string, header http.Hea
 		return none, err
 	}
 	// Few senders try again by themselves, so one that gives up waiting must not lose its run.
-	ctx = context.WithoutCancel(ctx)
+	ctx = actor.With(context.WithoutCancel(ctx), actor.Actor{Name: creatorOfWebhook(w.Webhook)})
 	id, repeated, err := l.webhooks().Once(ctx, w.Webhook, marks, func(key string) (string, error) {
 		job.Key = key
 		return l.submitDelivery(ctx, w, job)
@@ -201,7 +203,14 @@ func (l *Local) webhookJob(w client.Webhook, d webhook.Delivery) (job queue.Job,
 	return job, missing, job.Validate()
 }
 
+func creatorOfWebhook(w client.Webhook) string { return "webhook:" + w.Name }
+
+// submitDelivery makes the webhook the run's creator. The audit log names whoever acts, which in a test is the person.
 func (l *Local) submitDelivery(ctx context.Context, w webhook.Stored, job queue.Job) (runID string, err error) {
+	job.Creator = queue.Creator{CreatedBy: creatorOfWebhook(w.Webhook)}
 	run, err := l.runs.SubmitWith(context.WithoutCancel(ctx), job, w.Unknown)
+	if err == nil && !run.Repeated {
+		l.recordStart(ctx, run)
+	}
 	return run.ID, err
 }

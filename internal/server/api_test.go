@@ -36,6 +36,8 @@ func TestEveryRouteDoesWhatTheDocumentSays(t *testing.T) {
 	useTrials(s)
 	useProfiles(s)
 	useImports(s)
+	s.ok("POST /v1/apply", `{"content": "profiles: [{name: applied}]"}`)
+	s.ok("GET /v1/export", "")
 	useTokens(s)
 	for _, line := range []string{
 		"GET /v1/choices", "GET /metrics", "GET /healthz", "GET /readyz", "GET /", "GET /assets/app.js", "GET /signin", "POST /signout",

@@ -120,6 +120,8 @@ var whoMay = map[string]string{
 		GET /v1/tokens
 		DELETE /v1/tokens/{name}
 		GET /v1/audit
+		POST /v1/apply
+		GET /v1/export
 		POST /v1/webhooks
 		GET /v1/webhooks
 		GET /v1/webhooks/{name}

@@ -12,7 +12,7 @@ import (
 const maxSignInBytes = 16 << 10
 
 func (s *Server) routes() []route {
-	return slices.Concat(s.runRoutes(), s.fileRoutes(), s.cronRoutes(), s.webhookRoutes(), s.cardRoutes(), s.profileRoutes(), s.batchRoutes(), s.importRoutes(), s.statusRoutes(), s.teamRoutes(), s.pageRoutes())
+	return slices.Concat(s.runRoutes(), s.fileRoutes(), s.cronRoutes(), s.webhookRoutes(), s.applyRoutes(), s.cardRoutes(), s.profileRoutes(), s.batchRoutes(), s.importRoutes(), s.statusRoutes(), s.teamRoutes(), s.pageRoutes())
 }
 
 func (s *Server) statusRoutes() []route {

@@ -30,7 +30,7 @@ func useWebhooks(s *site) {
 	for _, body := range []string{`{"a": 1}`, `{"a": 1}`, `{"a": null}`} {
 		s.ok("POST /webhooks/triage", body, signature(body))
 	}
-	s.ok("POST "+at+"/test", `{"payload": {"a": 2}, "dry_run": true}`)
+	s.ok("POST "+at+"/test", `{"payload": {"a": 2}}`)
 	for _, line := range []string{"GET /v1/webhooks", "GET " + at, "DELETE " + at} {
 		s.ok(line, "")
 	}
@@ -108,6 +108,9 @@ func TestDeliveriesAtTheSameTimeStartOneRun(t *testing.T) {
 	if len(runs) != 1 || statuses[202] != 1 || statuses[200] != 19 {
 		t.Errorf("%d runs, and the statuses %v", len(runs), statuses)
 	}
+	entries := ask[[]client.AuditEntry](s, "GET /v1/audit", "")
+	s.expect(len(entries) == 2 && entries[0].Who == "webhook:w" && entries[0].Target == runs[0].ID && entries[1].Action == "webhook.subscribe", entries)
+	s.expect(runs[0].Job.CreatedBy == "webhook:w", runs[0].Job)
 	s.deliver(202, "again", `{"n": 2}`)
 	s.deliver(200, "again", `{"n": 3}`)
 }

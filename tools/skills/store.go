@@ -181,11 +181,18 @@ func (d *draft) put(skill Skill) error {
 		return err
 	}
 	d.index[info.Name], d.changed[info.Name] = info, skill
+	return CheckTotal(d.index)
+}
+
+// CheckTotal refuses skills, by name, that are more than one profile may have.
+//
+// Plumbing: 'drover apply' asks it before it stores any.
+func CheckTotal(index map[string]Info) error {
 	total := 0
-	for _, each := range d.index {
+	for _, each := range index {
 		total += each.Bytes
 	}
-	if len(d.index) > maxSkills || total > maxProfileBytes {
+	if len(index) > maxSkills || total > maxProfileBytes {
 		return fmt.Errorf("%w: a profile holds at most %d skills and %d MB: remove some", ErrInvalid, maxSkills, maxProfileBytes>>20)
 	}
 	return nil

@@ -59,6 +59,17 @@ func (p Profile) Choices() queue.Choices {
 
 var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 
+// Validate returns the ErrInvalid with which the store would refuse the profile.
+func (p Profile) Validate() error {
+	switch name := Canonical(p.Name); {
+	case !namePattern.MatchString(name):
+		return fmt.Errorf("%w: %.80q is not a valid name: use up to 64 letters, digits, dashes and underscores", ErrInvalid, name)
+	case len(p.Instructions) > MaxInstructions:
+		return fmt.Errorf("%w: the instructions are over %d KB: shorten them", ErrInvalid, MaxInstructions>>10)
+	}
+	return nil
+}
+
 // Canonical returns a name as it is stored. The empty one is Default.
 func Canonical(name string) string {
 	name = strings.ToLower(strings.TrimSpace(name))
@@ -132,8 +143,8 @@ func (s *Store) List(ctx context.Context) ([]Profile, error) {
 // is lost, so change may be called more than once.
 func (s *Store) Update(ctx context.Context, name string, change func(p *Profile, found bool) error) (p Profile, err error) {
 	name = Canonical(name)
-	if !namePattern.MatchString(name) {
-		return p, fmt.Errorf("%w: %.80q is not a valid name: use up to 64 letters, digits, dashes and underscores", ErrInvalid, name)
+	if err := (Profile{Name: name}).Validate(); err != nil {
+		return p, err
 	}
 	for err = redis.TxFailedErr; errors.Is(err, redis.TxFailedErr); {
 		err = s.redis.Watch(ctx, func(tx *redis.Tx) (err error) {
@@ -144,8 +155,8 @@ func (s *Store) Update(ctx context.Context, name string, change func(p *Profile,
 			if err := change(&p, found); err != nil {
 				return err
 			}
-			if len(p.Instructions) > MaxInstructions {
-				return fmt.Errorf("%w: the instructions are over %d KB: shorten them", ErrInvalid, MaxInstructions>>10)
+			if err := p.Validate(); err != nil {
+				return err
 			}
 			stored, err := tx.HGet(ctx, key, name).Result()
 			if err != nil && !errors.Is(err, redis.Nil) {
