@@ -55,7 +55,7 @@ lint: lint-python ## Run go vet, golangci-lint, ruff and mypy
 	golangci-lint run ./...
 	cd $(SDKTEST) && $(GO) vet ./... && golangci-lint run ./...
 
-PYTHON_CODE := e2e/realmodel internal/batch internal/testenv
+PYTHON_CODE := bench e2e/realmodel e2e/testdata/harness internal/batch internal/relay internal/testenv
 
 lint-python: ## Run only ruff and mypy
 	@for linter in ruff mypy; do \

@@ -96,6 +96,10 @@ func (c Card) reviewChoices(implementer, reviewer queue.Choices) queue.Choices {
 		Profile: cmp.Or(c.Reviewer, c.Assignee), Toolsets: c.reviewerToolsets, Resources: work.Resources, Queue: work.Queue,
 		MaxSteps: work.MaxSteps, Timeout: work.Timeout, Budget: work.Budget, Options: queue.Options{Patience: c.Job.Patience},
 	}
+	if reviewer.HasHarness() {
+		// A harness could not ask for changes, so whatever it answered would approve the work.
+		choices.Harness = queue.OwnAgent
+	}
 	if choices.Profile == c.Assignee {
 		// The card's choices come before this profile's, as they did for the work.
 		reviewer = queue.Choices{}

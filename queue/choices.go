@@ -77,6 +77,14 @@ type Options struct {
 	PR bool `json:"pr,omitempty" help:"push the branch, and open a pull request"`
 }
 
+// OwnAgent is the Harness of a job that wants drover's own agent, whatever its profile says.
+const OwnAgent = "drover"
+
+// HasHarness reports whether another agent than drover's own does the work.
+func (o Options) HasHarness() bool {
+	return o.HarnessCommand != "" || o.Harness != "" && o.Harness != OwnAgent
+}
+
 // HasGoal reports whether a model is to judge the agent's work.
 func (o Options) HasGoal() bool { return o.Goal || o.GoalMaxTurns > 0 }
 
@@ -99,6 +107,10 @@ type Rules interface {
 // Or returns c with what it leaves open taken from the others, the strongest first.
 func (c Choices) Or(weaker ...Choices) Choices {
 	for _, other := range weaker {
+		// The two are one choice, or a profile's command would run in place of a job's harness.
+		if c.Harness+c.HarnessCommand != "" {
+			other.Harness, other.HarnessCommand = "", ""
+		}
 		fields.Fill(&c, other)
 	}
 	return c

@@ -45,6 +45,10 @@ type ConsumerConfig struct {
 	//
 	// Plumbing: a worker overwrites it with the names in its registry.
 	Toolsets []string
+	// HarnessNames is shown in Workers.
+	//
+	// Plumbing: a worker overwrites it with the names of its own.
+	HarnessNames []string
 	// Health may be nil.
 	//
 	// Plumbing: a worker overwrites it with its own.

@@ -116,7 +116,8 @@ type Job struct {
 	// check, goal, schema or secret from its profile.
 	OnlyAsks bool `json:"only_asks,omitempty" feature:"only_asks"`
 	// EndWith names tools of which one must end the run. An agent that answers
-	// in text instead is reminded twice, and then fails.
+	// in text instead is reminded twice, and then fails. A harness's answer
+	// is given to the first, or to the last if it starts with [FAILED].
 	EndWith []string `json:"end_with,omitempty"`
 	// Check comes last, also after a limit or a fault of the agent. It has its
 	// own time, and its result is in the outcome.

@@ -154,6 +154,8 @@ const (
 	CauseSchema Cause = "output_schema"
 	// CauseConflict: the commits that the job builds on conflict, and that was not resolved.
 	CauseConflict Cause = "conflict"
+	// CauseHarness means that the job's harness exited with an error, or seemed to wait for input.
+	CauseHarness Cause = "harness"
 )
 
 // Usage is what a run has consumed, over all its attempts.

@@ -19,6 +19,8 @@ type Worker struct {
 	Concurrency int            `json:"concurrency"`
 	StartedAt   time.Time      `json:"started_at"`
 	Toolsets    []string       `json:"toolsets,omitempty"`
+	// Harnesses are those that its settings add.
+	Harnesses []string `json:"harnesses,omitempty"`
 	// Features are what it supports of what a job may require.
 	Features []string `json:"features,omitempty"`
 	// Draining says that it takes no more runs.
@@ -62,7 +64,7 @@ func (c *Consumer) renewalArgs() []any {
 func (c *Consumer) describe() (description []byte, mayHaveChanged bool) {
 	w := Worker{
 		ID: c.id, Host: c.cfg.Host, Queues: c.cfg.Queues, Concurrency: c.cfg.Concurrency, StartedAt: c.started,
-		Toolsets: c.cfg.Toolsets, Features: c.store.features, Draining: c.claiming.Err() != nil,
+		Toolsets: c.cfg.Toolsets, Harnesses: c.cfg.HarnessNames, Features: c.store.features, Draining: c.claiming.Err() != nil,
 	}
 	everUnfit := c.cfg.Health.describe(&w)
 	description, _ = json.Marshal(w) // it has only plain values

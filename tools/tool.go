@@ -45,6 +45,9 @@ type Spec struct {
 	// with such a tool gets long results as files. If the tool is also ReadOnly, its own
 	// results are never moved to a file, so it must limit them itself.
 	ReadsFiles bool
+	// AnswerArgument, if set, names the argument in which a tool that ends the run takes a harness's
+	// answer. Such a tool must do no harm if it is called twice.
+	AnswerArgument string
 	// Needs, if set, says what is missing. The tool's toolset then goes without it.
 	Needs string
 	// OnAttach, if set, is called when a worker has taken over a run's sandbox,

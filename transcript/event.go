@@ -64,7 +64,7 @@ const (
 	// KindStage says that the job's Stage is about to run the command in Text.
 	KindStage Kind = "stage"
 	// KindStageResult says that the Stage has ended. Text is the JSON of a
-	// queue.StageResult. It also uses Failed and Dir.
+	// queue.StageResult. It also uses Failed and Dir, and Interrupted for a harness that was stopped.
 	KindStageResult Kind = "stage_result"
 	// KindPart says how far a part of the job's scenario has come. Text is JSON that only workers read.
 	KindPart Kind = "part"
@@ -126,7 +126,7 @@ type Event struct {
 	Objection string `json:"objection,omitempty"`
 	// Finding is a judge's: "done", "continue" or "impossible".
 	Finding string `json:"finding,omitempty"`
-	// Notice marks a message that came from the inbox, and not from a person. With
+	// Notice marks a message that came from the inbox or that a harness wrote, and not from a person. With
 	// KindSandboxLost, it says that another agent of the run found the loss.
 	Notice bool `json:"notice,omitempty"`
 	// Turn marks a message that begins a chat's turn, with which the limits start anew.
@@ -145,7 +145,7 @@ type Event struct {
 	RunWarning bool `json:"run_warning,omitempty"`
 	// Window is how many tokens a server was seen to read of a longer conversation.
 	Window int `json:"window,omitempty"`
-	// Stage is "setup", "script", "check command" or "check". In a scenario it may also be "briefing" or
+	// Stage is "setup", "script", "harness", "check command" or "check". In a scenario it may also be "briefing" or
 	// "collection", and is followed by the name of its part, as in "check of build".
 	Stage string `json:"stage,omitempty"`
 	// Tools names the tools that the agent is offered.

@@ -10,6 +10,7 @@ import (
 	"github.com/drover-fleet/drover/internal/api/fields"
 	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/queue"
+	"github.com/drover-fleet/drover/tools"
 )
 
 // Choices are the parts of a job that a worker can fill in or override. A field
@@ -65,6 +66,10 @@ func (cfg *Config) merge(job queue.Job, p profile.Profile) queue.Job {
 	ofProfile := p.Choices()
 	if job.OnlyAsks {
 		ofProfile.Options = queue.Options{Reasoning: p.Reasoning, Temperature: p.Temperature, TopP: p.TopP, ModelSeed: p.ModelSeed, Patience: p.Patience}
+	}
+	// A chat needs drover's own agent, and a job with a system prompt and no tools, as a judge's is, wants only a model's answer.
+	if job.Attended || job.SystemPrompt != nil && slices.Equal(job.Toolsets, []string{tools.None}) {
+		ofProfile.Harness, ofProfile.HarnessCommand = "", ""
 	}
 	// A job that has a place of its own, or that cannot work in a clone, takes no repository from its profile.
 	// The workspace that every cron job gets is no choice of a place.

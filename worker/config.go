@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/internal/agent"
 	"github.com/drover-fleet/drover/internal/api/containers"
+	"github.com/drover-fleet/drover/internal/harness"
 	"github.com/drover-fleet/drover/internal/model"
 	"github.com/drover-fleet/drover/internal/model/limit"
 	"github.com/drover-fleet/drover/internal/repo"
@@ -35,6 +37,8 @@ type (
 	LoopGuard = agent.LoopGuard
 	// LoopCounts has a number of steps for each kind of loop.
 	LoopCounts = agent.LoopCounts
+	// Harness is another agent: the Command that starts it, and perhaps one to Resume it and one to Install it.
+	Harness = harness.Custom
 	// Repos has the Dir for mirrors, the URL prefixes to Allow, the Credentials, the AuthorName and AuthorEmail of commits, and the Env for git.
 	Repos = repo.Config
 	// RepoCredential is the Token and Username, or the SSHKey and KnownHosts, for a URL Prefix, with its Forge and APIURL.
@@ -78,6 +82,10 @@ type Config struct {
 	//
 	// Plumbing: drover's own workers set it.
 	SandboxMCP func(*backends.Session, []containers.MCPServer) []tools.Toolset
+	// Harnesses holds the agents that jobs may name beside the built-in ones, by their names in lower case.
+	Harnesses map[string]Harness
+	// HarnessIdleTimeout, if set, fails a harness that goes so long with no model call and no tool call under way.
+	HarnessIdleTimeout time.Duration
 	// Repos says which git repositories jobs may name, and how to sign in to them.
 	Repos Repos
 	// LoopGuard is off if it is left zero.
@@ -124,7 +132,8 @@ func (cfg *Config) prepare(log *zap.Logger) error {
 		cfg.Observer = noObserver{}
 	}
 	cfg.adoptToolsets(log)
-	return cmp.Or(cfg.Repos.Check(), cfg.checkChoices())
+	cfg.HarnessNames = slices.Sorted(maps.Keys(cfg.Harnesses))
+	return cmp.Or(cfg.Repos.Check(), harness.CheckCustom(cfg.Harnesses), cfg.checkChoices())
 }
 
 // adoptToolsets uses ConsumerConfig.Toolsets as the default toolsets, which is what

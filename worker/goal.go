@@ -42,7 +42,7 @@ func (a *attempt) resolveJudge() (err error) {
 }
 
 // examineByJudge objects unless a model finds that the agent has reached the prompt's aim.
-func (a *attempt) examineByJudge(ctx context.Context, lead *runAgent, outcome *queue.Outcome) (*objection, error) {
+func (a *attempt) examineByJudge(ctx context.Context, lead leader, outcome *queue.Outcome) (*objection, error) {
 	work := goal.Work{Task: a.job.Prompt, Answer: outcome.Output, Messages: lead.Messages(), Check: a.job.CheckCommand}
 	for {
 		judged := &a.history.rounds

@@ -97,8 +97,20 @@ func (a *attempt) runScriptAndAgent(ctx context.Context) (queue.Outcome, error) 
 	return a.runLead(ctx, task)
 }
 
+// leader is a run's lead agent: drover's own, or a harness.
+type leader interface {
+	// Run works until the agent ends. After a message has been recorded, it can be called again.
+	Run(context.Context) (transcript.Ending, error)
+	Record(transcript.Event)
+	EndedByTool() bool
+	Messages() []transcript.Message
+}
+
 // runLead gives the lead agent its task, unless it has it, and runs it.
 func (a *attempt) runLead(ctx context.Context, task string) (queue.Outcome, error) {
+	if a.resolved.harness != nil {
+		return a.runHarness(ctx, task)
+	}
 	lead := a.newLead()
 	if !lead.Begun() {
 		if err := lead.instruct(ctx, a.leadsPrompt()); err != nil {
@@ -110,7 +122,7 @@ func (a *attempt) runLead(ctx context.Context, task string) (queue.Outcome, erro
 }
 
 // runToEnding runs the lead agent until it ends. If the job must end with a tool, an agent that answers in text is reminded.
-func (a *attempt) runToEnding(ctx context.Context, lead *runAgent) (queue.Outcome, error) {
+func (a *attempt) runToEnding(ctx context.Context, lead leader) (queue.Outcome, error) {
 	required := strings.Join(a.job.EndWith, " or ")
 	for {
 		ending, err := lead.Run(ctx)

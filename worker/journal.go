@@ -81,7 +81,11 @@ func (j *journal) Add(e transcript.Event) {
 		return
 	}
 	j.apply(e)
-	j.added[e.Kind]++
+	// A harness that was stopped has not ended its stage, and may have done nothing.
+	stopped := e.Kind == transcript.KindStageResult && e.Interrupted
+	if !stopped {
+		j.added[e.Kind]++
+	}
 	j.pending.Keep = append(j.pending.Keep, e.KeptBlobs()...)
 	if j.attendant != nil {
 		j.attendant.Show(data)
@@ -92,8 +96,7 @@ func (j *journal) Add(e transcript.Event) {
 	j.pending.Entries = append(j.pending.Entries, data)
 	j.pending.Usage, j.used = j.pending.Usage.Plus(usageOf(e)), j.used.Plus(usageOf(e))
 	j.addByModel(e)
-	j.pending.Progress = j.pending.Progress || e.Kind == transcript.KindStageResult ||
-		e.Kind == transcript.KindResult && !e.Interrupted
+	j.pending.Progress = j.pending.Progress || (e.Kind == transcript.KindStageResult || e.Kind == transcript.KindResult) && !e.Interrupted
 }
 
 // addByModel notes the model of a call. A run also counts for its own model if no call succeeds.

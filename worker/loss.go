@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/backends"
+	"github.com/drover-fleet/drover/internal/agent"
 	"github.com/drover-fleet/drover/transcript"
 )
 
@@ -91,6 +92,8 @@ func (a *attempt) describeWork(all []work) string {
 	}
 	for _, w := range all {
 		switch {
+		case w.stage == agent.HarnessStage:
+			parts = append(parts, "the harness's work since the last checkpoint")
 		case w.stage != "":
 			parts = append(parts, "the task's "+w.stage)
 		case w.agent != "":

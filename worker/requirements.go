@@ -29,7 +29,7 @@ type objection struct {
 }
 
 // requirements returns the job's, in the order in which they are examined: the cheapest first.
-func (a *attempt) requirements(lead *runAgent) (all []requirement) {
+func (a *attempt) requirements(lead leader) (all []requirement) {
 	// Each part of a scenario has a check of its own.
 	if a.job.Scenario != nil {
 		return nil
@@ -54,7 +54,7 @@ func (a *attempt) requirements(lead *runAgent) (all []requirement) {
 // meetRequirements runs the lead agent until every requirement accepts its ending, or one has no
 // round left. Each new ending is examined from the first requirement on, since the agent may have
 // undone what had passed. lead is nil in a job without an agent, whose output is examined once.
-func (a *attempt) meetRequirements(ctx context.Context, lead *runAgent, output string) (queue.Outcome, error) {
+func (a *attempt) meetRequirements(ctx context.Context, lead leader, output string) (queue.Outcome, error) {
 	var lastCheck *queue.StageResult
 	for {
 		outcome, err := queue.Outcome{State: queue.Succeeded, Output: output}, error(nil)
@@ -91,14 +91,14 @@ func firstObjection(ctx context.Context, all []requirement, outcome *queue.Outco
 
 func (a *attempt) describeObjection(o *objection, round, rounds int) string {
 	again := "give your whole answer again, since it replaces the last"
-	if len(a.job.EndWith) > 0 {
+	if len(a.job.EndWith) > 0 && a.resolved.harness == nil {
 		again = "call " + strings.Join(a.job.EndWith, " or ") + ", since your last such call did not count"
 	}
 	return fmt.Sprintf("[The task is not done yet (round %d of %d). %s\n\nThen %s.]", round, rounds, o.request, again)
 }
 
 // tell sends the lead agent a message that the worker counts.
-func (a *attempt) tell(lead *runAgent, message transcript.Event) {
+func (a *attempt) tell(lead leader, message transcript.Event) {
 	message.Kind = transcript.KindUser
 	a.history.apply(message)
 	lead.Record(message)

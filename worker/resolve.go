@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/drover-fleet/drover/backends"
+	"github.com/drover-fleet/drover/internal/harness"
 	"github.com/drover-fleet/drover/internal/model"
 	"github.com/drover-fleet/drover/internal/repo"
 	"github.com/drover-fleet/drover/internal/repo/forge"
@@ -27,6 +28,8 @@ type resolvedJob struct {
 	// models has the job's own, and then its fallbacks. It and tools are nil for a job without an agent.
 	models []*model.Client
 	tools  *tools.Set
+	// harness is nil for drover's own agent.
+	harness *harness.Entry
 	// mirror is nil for a job without a repository, and forge for one without a pull request.
 	mirror *repo.Mirror
 	forge  *forge.Client
@@ -95,8 +98,8 @@ func (a *attempt) readProfile(ctx context.Context) (profile.Profile, error) {
 
 func (a *attempt) resolveAgent(ctx context.Context) error {
 	w, job := a.worker, &a.job
-	if job.Harness+job.HarnessCommand != "" {
-		return errors.New("this worker cannot run another agent yet: drop --harness and --harness-command")
+	if err := a.resolveHarness(); err != nil {
+		return err
 	}
 	set, err := w.loadTools(ctx, job)
 	if err != nil {

@@ -35,7 +35,7 @@ func (w *Worker) partInTheWay(job *queue.Job) *trouble {
 	}
 	t := w.fitness.obstacle(backendPart(job.Backend), sandboxPart(*job))
 	// An agent may never open a sandbox. If no other worker is fit, it goes on until it needs one.
-	if t != nil && job.Setup == nil && job.Script == nil {
+	if t != nil && job.Setup == nil && job.Script == nil && !job.HasHarness() {
 		t.onlyHandsOn = true
 	}
 	return t

@@ -218,10 +218,15 @@ func (a *Agent) checkLimits() error {
 	case a.mustStopLoop():
 		return &Failure{CauseLoop, fmt.Sprintf("the agent was stopped in a loop: %s. Change its task or its model, or raise tool_loop_guardrails.hard_stop_after", a.loops.stop)}
 	case a.StepsLeft() <= 0:
-		advice := cmp.Or(a.cfg.StepAdvice, "raise --max-steps, or go on with 'drover runs retry'")
-		return &LimitError{LimitSteps, fmt.Sprintf("reached the step limit of %d: %s", a.cfg.MaxSteps, advice)}
+		return stepLimit(a.cfg.MaxSteps, a.cfg.StepAdvice)
 	}
 	return nil
+}
+
+// stepLimit is the error of an agent that has taken all its steps. The advice may be empty.
+func stepLimit(steps int, advice string) error {
+	advice = cmp.Or(advice, "raise --max-steps, or go on with 'drover runs retry'")
+	return &LimitError{LimitSteps, fmt.Sprintf("reached the step limit of %d: %s", steps, advice)}
 }
 
 func (a *Agent) readInbox() {
@@ -236,7 +241,7 @@ func (a *Agent) readInbox() {
 // beforeAction must be called before each action outside the process. It checks that the
 // agent may go on, and stores all events so far, with those that announce the action.
 func (a *Agent) beforeAction(ctx context.Context, announce ...transcript.Event) error {
-	if err := a.stopRequested(ctx); err != nil {
+	if err := stopRequested(ctx, a.cfg.Yield); err != nil {
 		return err
 	}
 	for _, e := range announce {
@@ -246,14 +251,14 @@ func (a *Agent) beforeAction(ctx context.Context, announce ...transcript.Event) 
 }
 
 // stopRequested returns an error if ctx has ended or the agent was asked to yield.
-func (a *Agent) stopRequested(ctx context.Context) error {
+func stopRequested(ctx context.Context, yield <-chan struct{}) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	default:
 	}
 	select {
-	case <-a.cfg.Yield:
+	case <-yield:
 		return ErrYielded
 	default:
 		return nil

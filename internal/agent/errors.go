@@ -35,6 +35,7 @@ const (
 	CauseCallAsText Cause = "call_as_text"
 	CauseEmptyReply Cause = "empty_reply"
 	CauseRefusal    Cause = "refusal"
+	CauseHarness    Cause = "harness"
 )
 
 // Failure is the error of an agent whose model was reached, but did not do the work.

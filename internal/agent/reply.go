@@ -48,14 +48,20 @@ func (a *Agent) checkReply() (transcript.FollowUp, error) {
 				"(vLLM: --enable-auto-tool-choice and --tool-call-parser; llama.cpp: --jinja), or choose a model that can call tools. It wrote %q",
 			maxUnusable, keepEnds(c.output, 200))
 	}
-	reason, gaveUp := cutFailedMarker(c.output)
-	switch {
-	case !gaveUp:
-		return "", nil
-	case c.retried:
+	err := gaveUp(c.output)
+	if err != nil && c.retried {
 		return transcript.FollowUpRetry, nil
 	}
-	return "", &Failure{CauseGaveUp, strings.TrimSuffix("the agent could not do its task: "+keepEnds(reason, 300), ": ")}
+	return "", err
+}
+
+// gaveUp returns a Failure if the answer says that the task was not done.
+func gaveUp(answer string) error {
+	reason, found := cutFailedMarker(answer)
+	if !found {
+		return nil
+	}
+	return &Failure{CauseGaveUp, strings.TrimSuffix("the agent could not do its task: "+keepEnds(reason, 300), ": ")}
 }
 
 func (a *Agent) askAgain(followUp transcript.FollowUp, cause Cause, format string, args ...any) (transcript.FollowUp, error) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/model"
+	"github.com/drover-fleet/drover/tools"
 	"github.com/drover-fleet/drover/transcript"
 )
 
@@ -54,7 +55,12 @@ func (a *Agent) requestReply(ctx context.Context) error {
 
 // complete makes one model call.
 func (a *Agent) complete(ctx context.Context, req model.Request) (model.Reply, error) {
-	if err := a.beforeAction(ctx); err != nil {
+	return complete(ctx, a.cfg.Model, req, a.cfg.Call.Redactor, a.beforeAction)
+}
+
+// complete makes one model call, for any kind of agent. beforeTry journals its notes, and says whether a try may be sent.
+func complete(ctx context.Context, m Model, req model.Request, redactor tools.Redactor, beforeTry func(context.Context, ...transcript.Event) error) (model.Reply, error) {
+	if err := beforeTry(ctx); err != nil {
 		return model.Reply{}, err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
@@ -66,13 +72,13 @@ func (a *Agent) complete(ctx context.Context, req model.Request) (model.Reply, e
 		tries++
 		if bits.OnesCount(tries) == 1 {
 			text := fmt.Sprintf("failed tries so far: %d; the next is in %s: %v", tries, wait.Round(100*time.Millisecond), cause)
-			notes = append(notes, transcript.Event{Kind: transcript.KindNote, Text: a.cfg.Call.Redactor.String(text)})
+			notes = append(notes, transcript.Event{Kind: transcript.KindNote, Text: redactor.String(text)})
 		}
-		if err := a.beforeAction(ctx, notes...); err != nil {
+		if err := beforeTry(ctx, notes...); err != nil {
 			stop(err)
 		}
 	}
-	reply, err := a.cfg.Model.Complete(ctx, req)
+	reply, err := m.Complete(ctx, req)
 	withheld, isWithheld := errors.AsType[*model.WithheldError](err)
 	switch {
 	case err == nil:

@@ -38,7 +38,7 @@ func (a *app) batchCompareCommand() *cobra.Command {
 				a.warn("left out for a verdict in only some of them: %s", display.Count(s.Unpaired, "row"))
 			}
 			if len(folders) == 2 {
-				return a.printPair(s.Pairs[0])
+				return a.printPair(s.Pairs[0], s.Batches)
 			}
 			return a.printStandings(s)
 		},
@@ -64,7 +64,7 @@ func passRate(passAt1, meanScore float64) string {
 	return percent(passAt1)
 }
 
-func (a *app) printPair(p results.Pair) error {
+func (a *app) printPair(p results.Pair, both []results.Standing) error {
 	if a.json {
 		return a.printJSON(p.Comparison)
 	}
@@ -74,6 +74,8 @@ func (a *app) printPair(p results.Pair) error {
 		{"B", passRate(p.B, p.ScoreB) + "  " + p.NameB},
 		{"Difference", difference(p.Comparison) + ", on " + display.Count(p.Rows, "row")},
 		{"Paired test", significance(p.PValue)},
+		{"A used", describeUsage(both[0].Usage)},
+		{"B used", describeUsage(both[1].Usage)},
 		{"Fixed", list(p.Fixed)},
 		{"Broke", list(p.Broke)},
 	})
@@ -84,9 +86,11 @@ func (a *app) printStandings(s results.Standings) error {
 	if a.json {
 		return a.printJSON(s)
 	}
-	batches := [][]string{{"BATCH", "PASS@1", "STD. ERROR", "ROWS"}}
+	batches := [][]string{{"BATCH", "PASS@1", "STD. ERROR", "ROWS", "TOKENS", "COST"}}
 	for _, b := range s.Batches {
-		batches = append(batches, []string{display.OneLine(b.Name, 60), passRate(b.PassAt1, b.MeanScore), percent(b.StdErr), fmt.Sprint(s.Rows)})
+		batches = append(batches, []string{
+			display.OneLine(b.Name, 60), passRate(b.PassAt1, b.MeanScore), percent(b.StdErr), fmt.Sprint(s.Rows), fmt.Sprint(b.Usage.Tokens()), b.Usage.Cost.String(),
+		})
 	}
 	pairs := [][]string{{"FROM", "TO", "DIFFERENCE", "FIXED", "BROKE", "PAIRED TEST, CORRECTED FOR ALL PAIRS"}}
 	for _, p := range s.Pairs {

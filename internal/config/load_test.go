@@ -63,7 +63,7 @@ type vars = map[string]string
 func TestDefaults(t *testing.T) {
 	l := setup{}.load(t)
 	equal(t, l.Worker, Worker{Concurrency: 32, Queues: []Queue{{"default", 4}, {"cron", 4}, {"kanban", 3}, {"batch", 1}}, Lease: 5 * time.Second, DrainTimeout: 25 * time.Second})
-	equal(t, l.Agent, Agent{Toolsets: []string{"terminal", "file"}, MaxSteps: 100, Timeout: 2 * time.Hour})
+	equal(t, l.Agent, Agent{Toolsets: []string{"terminal", "file"}, MaxSteps: 100, Timeout: 2 * time.Hour, HarnessIdleTimeout: 10 * time.Minute})
 	equal(t, l.Terminal.Timeout, 180*time.Second)
 	equal(t, l.Origin("agent.toolsets").IsSet(), false)
 	equal(t, l.Warnings, nil)

@@ -13,6 +13,15 @@ type Agent struct {
 	Timeout  time.Duration `yaml:"timeout" default:"2h" min:"1ms" help:"The longest that one run may take."`
 
 	ReasoningEffort string `yaml:"reasoning_effort" oneof:"none,minimal,low,medium,high,xhigh,max,ultra" help:"How much the model thinks. Unset: nothing is sent, and the model decides."`
+
+	HarnessIdleTimeout time.Duration `yaml:"harness_idle_timeout" default:"10m" min:"0s" help:"How long a harness may go with no model call and no tool call under way, until it counts as waiting for input; 0 is no limit."`
+}
+
+// Harness is another agent, which jobs may name.
+type Harness struct {
+	Command string `yaml:"command" help:"Starts the agent in the sandbox, on the text in $PROMPT_FILE. Its standard output is the answer."`
+	Resume  string `yaml:"resume" help:"Starts it in the conversation that it has kept in $HARNESS_HOME. Unset: it starts afresh, with a record of its steps."`
+	Install string `yaml:"install" help:"The command that installs it, for the error that says it is missing."`
 }
 
 // Guardrails say when an agent that repeats itself is warned, and when it is stopped.

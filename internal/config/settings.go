@@ -36,6 +36,7 @@ type Settings struct {
 	Prices        []Price              `yaml:"prices" as:"records" help:"US dollars for a million tokens, by model, as in my-model: input=2 cached_input=0.2 output=10."`
 	Budget        Budget               `yaml:"budget"`
 	Agent         Agent                `yaml:"agent"`
+	Harnesses     map[string]Harness   `yaml:"harnesses"`
 	Guardrails    Guardrails           `yaml:"tool_loop_guardrails"`
 	Worker        Worker               `yaml:"worker"`
 	Monitor       Monitor              `yaml:"monitor"`

@@ -96,6 +96,9 @@ func (l *Local) checkNames(ctx context.Context, given queue.Choices) error {
 	if err := cmp.Or(fields.Of(&given.Options).Check(), given.CheckRepo()); err != nil {
 		return invalidf("%w", err)
 	}
+	if err := l.checkHarness(ctx, given.Harness); err != nil {
+		return err
+	}
 	if err := CheckBackend(given.Backend, l.cfg.Backends); err != nil || len(given.Toolsets) == 0 {
 		return err
 	}

@@ -25,6 +25,8 @@ type Config struct {
 	Toolsets            func() (Toolsets, error)
 	Backends, Providers []string
 	Targets             deliver.Targets
+	// Harnesses are those that the settings add.
+	Harnesses []string
 
 	// OwnStore says that the store is this home's, so that its workers run on this
 	// machine, with DefaultBackend. A server also takes them to have its Providers.

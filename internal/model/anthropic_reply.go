@@ -67,6 +67,10 @@ func (a *blockAssembler) thinking() bool {
 	return len(a.blocks) == 0 || a.blocks[len(a.blocks)-1].Type == blockThinking
 }
 
+func (a *blockAssembler) calling() bool {
+	return len(a.blocks) > 0 && a.blocks[len(a.blocks)-1].Type == blockToolUse
+}
+
 func (a *blockAssembler) size() int { return a.held }
 
 func (a *blockAssembler) usage() Usage {

@@ -55,6 +55,8 @@ func (a *chatAssembler) finished() bool { return a.finishReason != "" }
 
 func (a *chatAssembler) thinking() bool { return a.text.Len() == 0 && len(a.calls) == 0 }
 
+func (a *chatAssembler) calling() bool { return len(a.calls) > 0 }
+
 func (a *chatAssembler) size() int {
 	return a.text.Len() + a.reasoning.Len() + a.fragments + partBytes*(len(a.details)+len(a.calls))
 }

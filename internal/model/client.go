@@ -60,6 +60,9 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 		reply, err := c.try(ctx, req)
 		if err == nil {
 			leave(Try{Usage: reply.Usage})
+			if req.Relayed != nil {
+				req.Messages = nil // The agent has seen the ids of the calls, so they must stay.
+			}
 			return c.accept(reply, req.Messages)
 		}
 		if ctx.Err() != nil {

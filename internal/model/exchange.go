@@ -72,6 +72,8 @@ type assembler interface {
 	document(data []byte) error
 	// thinking reports whether the model may be reasoning, which many do in silence.
 	thinking() bool
+	// calling reports whether a tool call has begun.
+	calling() bool
 	// finished reports whether the server has said that the reply is complete.
 	finished() bool
 	// size is about how many bytes of the reply are held so far.
@@ -82,12 +84,12 @@ type assembler interface {
 }
 
 // post sends a request, and turns an error status into a failure.
-func (p *provider) post(ctx context.Context, client *http.Client, path string, body []byte) (*http.Response, error) {
+func (p *provider) post(ctx context.Context, client *http.Client, path string, header http.Header, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.base.JoinPath(path).String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, p.connectFailure(err)
 	}
-	req.Header = p.header()
+	req.Header = header
 	res, err := client.Do(req)
 	if err != nil {
 		return nil, p.connectFailure(err)
@@ -118,13 +120,13 @@ func (s *settings) header() http.Header {
 
 // exchange sends one request and feeds the response to into. It succeeds only
 // if the reply is whole.
-func (p *provider) exchange(ctx context.Context, client *http.Client, path string, body []byte, into assembler) error {
+func (p *provider) exchange(ctx context.Context, client *http.Client, path string, header http.Header, body []byte, into assembler) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watch := &watchdog{timeout: p.thinkingTimeout, timer: time.AfterFunc(p.thinkingTimeout, func() { cancel(errSilent) })}
 	defer watch.timer.Stop()
 
-	res, err := p.post(ctx, client, path, body)
+	res, err := p.post(ctx, client, path, header, body)
 	if err == nil {
 		defer res.Body.Close()
 		watch.body = res.Body

@@ -83,6 +83,8 @@ type Request struct {
 	Aside bool
 	// MaxTokens, if set, takes the place of the provider's limit on the reply.
 	MaxTokens int
+	// Relayed, if set, is what is sent. The fields above then only describe it.
+	Relayed *Relayed
 
 	// Gate, if set, is called before each try.
 	Gate Gate

@@ -32,6 +32,9 @@ type outputItem struct {
 	Name      string       `json:"name"`
 	// Arguments should be a string, but some servers send the object itself.
 	Arguments json.RawMessage `json:"arguments"`
+	// Input and Action stand for the arguments in the kinds of call that only other agents offer.
+	Input  json.RawMessage `json:"input"`
+	Action json.RawMessage `json:"action"`
 }
 
 type outputPart struct {
@@ -79,6 +82,10 @@ func (a *itemAssembler) finished() bool { return a.last != nil }
 
 func (a *itemAssembler) thinking() bool {
 	return len(a.streamed) == 0 || a.streamed[len(a.streamed)-1].Type == itemReasoning || a.streamed[len(a.streamed)-1].done
+}
+
+func (a *itemAssembler) calling() bool {
+	return len(a.streamed) > 0 && strings.HasSuffix(a.streamed[len(a.streamed)-1].Type, "_call")
 }
 
 func (a *itemAssembler) size() int {
@@ -244,6 +251,10 @@ func messageOf(items []outputItem, answered bool, client string) Message {
 		case itemCall:
 			m.Calls = append(m.Calls, ToolCall{ID: item.CallID, Name: item.Name, Arguments: gjson.ParseBytes(item.Arguments).String()})
 		default:
+			if item.CallID != "" && strings.HasSuffix(item.Type, "_call") {
+				arguments := cmp.Or(string(item.Arguments), string(item.Input), string(item.Action))
+				m.Calls = append(m.Calls, ToolCall{ID: item.CallID, Name: cmp.Or(item.Name, item.Type), Arguments: gjson.Parse(arguments).String()})
+			}
 			continue
 		}
 		layout = append(layout, e)

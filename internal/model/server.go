@@ -57,6 +57,9 @@ type server struct {
 }
 
 func (s *server) try(ctx context.Context, c *Client, req *Request) (Reply, error) {
+	if req.Relayed != nil {
+		return s.relay(ctx, c, req)
+	}
 	known := s.quirksOf(c.model)
 
 	// The loop ends, since there are few quirks and adapt never removes one.
@@ -67,7 +70,7 @@ func (s *server) try(ctx context.Context, c *Client, req *Request) (Reply, error
 			return Reply{}, fmt.Errorf("encode the request: %w", err)
 		}
 		into := p.assembler(c, req)
-		err = c.provider.exchange(ctx, s.http, p.path(), body, into)
+		err = c.provider.exchange(ctx, s.http, p.path(), c.provider.header(), body, into)
 		if err == nil {
 			s.remember(c, known, q)
 			return into.reply()

@@ -1,8 +1,10 @@
 package wiring
 
 import (
+	"maps"
 	"os"
 	"os/user"
+	"slices"
 	"sync"
 
 	"github.com/drover-fleet/drover/client"
@@ -26,7 +28,7 @@ func (w *Wiring) fleetConfig(s *Store) fleet.Config {
 	host, _ := os.Hostname() // It is only a label.
 	return fleet.Config{
 		Toolsets: sync.OnceValues(func() (fleet.Toolsets, error) { return w.Toolsets(nil) }),
-		Backends: BackendNames(), Providers: w.ProviderNames(), Targets: w.targets(),
+		Backends: BackendNames(), Providers: w.ProviderNames(), Targets: w.targets(), Harnesses: slices.Collect(maps.Keys(set.Harnesses)),
 		OwnStore: s.Embedded != nil, DefaultBackend: set.Terminal.Backend, PermitRepo: w.permitRepo,
 		Board: set.Kanban.Board, Memory: w.memoryLimits(), Retention: set.Runs.Retention, Secrets: set.Secrets,
 		WebhookSecret: set.WebhookSecret,

@@ -54,10 +54,15 @@ func (w *Wiring) WorkerConfig(s *Store, serves queue.ConsumerConfig) (none worke
 		GoalJudge:      worker.ModelName(set.Auxiliary.GoalJudge),
 		JobSecrets:     map[string]worker.Secret{},
 
+		Harnesses:          map[string]worker.Harness{},
+		HarnessIdleTimeout: set.Agent.HarnessIdleTimeout,
 		AskByDefault:       set.Approvals.Unattended == "ask",
 		KeepSandbox:        set.Approvals.KeepSandbox,
 		DashboardURL:       set.Server.PublicURL,
 		MaxCheckpointBytes: int64(set.Checkpoints.MaxMB) << 20,
+	}
+	for name, entry := range set.Harnesses {
+		cfg.Harnesses[name] = worker.Harness(entry)
 	}
 	for name, secret := range set.JobSecrets {
 		cfg.JobSecrets[name] = worker.Secret(secret)

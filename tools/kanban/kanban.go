@@ -63,8 +63,11 @@ func Toolset(cfg Config) tools.Toolset {
 	}}
 }
 
+// answerArguments let a harness end its card, although it cannot call a tool.
+var answerArguments = map[string]string{"complete": "summary", "block": "reason"}
+
 func tool[A, R any](t toolset, name string, kind tools.Kind, description string, run func(*caller, context.Context, A) (R, error)) tools.Tool {
-	spec := tools.Spec{Name: "kanban_" + name, Description: description, Kind: kind}
+	spec := tools.Spec{Name: "kanban_" + name, Description: description, Kind: kind, AnswerArgument: answerArguments[name]}
 	return tools.New(spec, func(ctx context.Context, call *tools.Call, args A) (none R, err error) {
 		c := &caller{Config: t.Config, call: call, cards: kanban.NewStore(t.Runs)}
 		if c.run, err = t.Runs.Get(ctx, call.Run.ID); err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/batch/score"
+	"github.com/drover-fleet/drover/queue"
 )
 
 // Comparison sets two batches side by side, on the rows that both have scored.
@@ -44,6 +45,8 @@ type Standing struct {
 	PassAt1   float64 `json:"pass_at_1"`
 	StdErr    float64 `json:"pass_at_1_stderr"`
 	MeanScore float64 `json:"mean_score"`
+	// Usage is that of the agents, in the scored trials of those rows.
+	Usage queue.Usage `json:"usage"`
 }
 
 // Pair is the comparison of two of them.
@@ -67,6 +70,9 @@ func Compare(folders ...*Folder) (Standings, error) {
 		standing := Standing{Name: folders[i].Dir}
 		standing.PassAt1, standing.StdErr = rows.mean(tally.share)
 		standing.MeanScore, _ = rows.mean(tally.meanScore)
+		for _, row := range rows {
+			standing.Usage = standing.Usage.Plus(row.usage)
+		}
 		s.Batches = append(s.Batches, standing)
 		for j := i + 1; j < len(shared); j++ {
 			pair := Pair{NameA: folders[i].Dir, NameB: folders[j].Dir, Comparison: compare(rows, shared[j])}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/batch/score"
+	"github.com/drover-fleet/drover/queue"
 )
 
 // A shell's exit codes for a program that it could not start.
@@ -55,6 +56,7 @@ type Summary struct {
 type tally struct {
 	passed int
 	scores []float64
+	usage  queue.Usage
 }
 
 func (t tally) share() float64 { return score.PassAtK(len(t.scores), t.passed, 1) }
@@ -76,7 +78,7 @@ func (t tallies) add(r Result) {
 		return
 	}
 	row := t[r.ID]
-	row.scores = append(row.scores, *r.Score)
+	row.scores, row.usage = append(row.scores, *r.Score), row.usage.Plus(r.Usage)
 	if r.Status == Passed {
 		row.passed++
 	}

@@ -28,7 +28,7 @@ type Request struct {
 	// Rejected is why the server answered 400 without asking its handler.
 	Rejected string
 
-	wantsUsage, wantsEncrypted bool
+	wantsUsage, wantsEncrypted, wantsDocument bool
 }
 
 // Prompt returns the text of the first message.
@@ -56,6 +56,16 @@ func (r Request) ToolNames() (names []string) {
 }
 
 var validName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
+
+// strictly adds check to a protocol's own rules.
+func strictly(parse func(*Request) error) func(*Request) error {
+	return func(r *Request) error {
+		if err := parse(r); err != nil {
+			return err
+		}
+		return r.check()
+	}
+}
 
 // check applies the rules that all protocols share, and counts the steps.
 func (r *Request) check() error {

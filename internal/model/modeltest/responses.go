@@ -149,6 +149,9 @@ func responsesEvents(req Request, res Response) (start, end []string) {
 	send := func(whole object, deltaType, text string) {
 		index := len(output)
 		opening := object{"type": whole["type"], "id": whole["id"], "call_id": whole["call_id"], "name": whole["name"]}
+		if whole["type"] == "function_call" {
+			opening["arguments"] = ""
+		}
 		start = append(start, event("output_item.added", object{"output_index": index, "item": opening}))
 		for _, piece := range pieces(text) {
 			start = append(start, event(deltaType+".delta", object{"output_index": index, "item_id": whole["id"], "delta": piece}))
@@ -173,11 +176,12 @@ func responsesEvents(req Request, res Response) (start, end []string) {
 	for i, call := range res.Calls {
 		send(object{
 			"type": "function_call", "id": fmt.Sprintf("fc_%d_%d", req.Step, i), "call_id": call.ID, "name": call.Name, "arguments": call.Arguments,
+			"status": "completed",
 		}, "function_call_arguments", call.Arguments)
 	}
 
 	u := res.Usage
-	response := object{"object": "response", "status": "completed", "output": output, "error": nil, "usage": object{
+	response := object{"id": fmt.Sprintf("resp_%d", req.Step), "object": "response", "status": "completed", "output": output, "error": nil, "usage": object{
 		"input_tokens": u.InputTokens, "output_tokens": u.OutputTokens, "total_tokens": u.Tokens(),
 		"input_tokens_details": object{"cached_tokens": u.CachedTokens},
 	}}

@@ -52,6 +52,10 @@ type Server struct {
 // Start serves handler until the test ends.
 func Start(t testing.TB, handler Handler) *Server {
 	t.Helper()
+	return start(t, handler, serve)
+}
+
+func start(t testing.TB, handler Handler, serve func(Handler) http.Handler) *Server {
 	s := &Server{t: t, handler: handler}
 	ctx, cancel := context.WithCancel(context.Background())
 	server := httptest.NewUnstartedServer(serve(s.record))
@@ -160,9 +164,9 @@ type protocol struct {
 
 func serve(handler Handler) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /v1/chat/completions", protocol{model.TypeOpenAI, parseChat, chatEvents}.serve(handler))
-	mux.Handle("POST /v1/responses", protocol{model.ProtocolResponses, parseResponses, responsesEvents}.serve(handler))
-	mux.Handle("POST /v1/messages", protocol{model.TypeAnthropic, parseMessages, messagesEvents}.serve(handler))
+	mux.Handle("POST /v1/chat/completions", protocol{model.TypeOpenAI, strictly(parseChat), chatEvents}.serve(handler))
+	mux.Handle("POST /v1/responses", protocol{model.ProtocolResponses, strictly(parseResponses), responsesEvents}.serve(handler))
+	mux.Handle("POST /v1/messages", protocol{model.TypeAnthropic, strictly(parseMessages), messagesEvents}.serve(handler))
 	return mux
 }
 
@@ -174,9 +178,6 @@ func (p protocol) serve(handler Handler) http.HandlerFunc {
 		}
 		req := Request{Protocol: p.name, Header: r.Header, Body: body}
 		err = p.parse(&req)
-		if err == nil {
-			err = req.check()
-		}
 		if err != nil {
 			req.Rejected = err.Error()
 		}
@@ -188,10 +189,13 @@ func (p protocol) serve(handler Handler) http.HandlerFunc {
 		for key, values := range res.Header {
 			w.Header()[http.CanonicalHeaderKey(key)] = values
 		}
-		if res.Status != 0 {
+		switch {
+		case res.Status != 0:
 			w.WriteHeader(res.Status)
 			_, _ = io.WriteString(w, res.Body)
-		} else {
+		case req.wantsDocument:
+			_, _ = io.WriteString(w, document(req, res.complete(req)))
+		default:
 			w.Header().Set("Content-Type", "text/event-stream")
 			events, end := p.events(req, res.complete(req))
 			if !res.Cut && !res.Silent {

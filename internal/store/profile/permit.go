@@ -40,6 +40,9 @@ func (p Profile) Permit(job queue.Job) error {
 	if err := job.MayUse(p.Name); err != nil {
 		return err
 	}
+	if job.Harness == queue.OwnAgent {
+		job.Harness = "" // That has only the profile's tools, and a review may name it.
+	}
 	own := fields.Of(&p)
 	for _, field := range fields.Of(&job).Set() {
 		if set, has := own.Get(field.Name); slices.Contains(freeFields, field.Name) || has && set.Name == field.Name && set.String() == field.String() {
