@@ -51,3 +51,8 @@ func (c *Client) ImportCronJob(ctx context.Context, job cron.Job) error {
 func (c *Client) ImportCard(ctx context.Context, in CardImport) error {
 	return c.do(ctx, to("POST /v1/import/cards").with(in))
 }
+
+// ImportWebhook stores a webhook whose toolsets and targets the fleet may not have yet, unless one of its name is stored.
+func (c *Client) ImportWebhook(ctx context.Context, w Webhook) error {
+	return c.do(ctx, to("POST /v1/import/webhooks").with(w))
+}

@@ -28,7 +28,7 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "hermes DIR",
 		Short: "Carry over a Hermes Agent home, usually ~/.hermes",
 		Long: `Carry over a Hermes Agent home, usually ~/.hermes: settings, profiles, memory,
-skills, cron jobs and Kanban boards.
+skills, cron jobs, webhooks and Kanban boards.
 
 It only adds, so it is safe to repeat, and it never changes DIR. Nothing starts by
 itself: cron jobs are paused, and cards that could start are parked.`,

@@ -63,7 +63,7 @@ func (p *applyPlan) planWebhook(ctx context.Context, at fleetfile.Place, entry c
 		p.warnOfSecret(ctx, entry)
 	}
 	p.write("webhook", entry.Name, ifExists(stored, index >= 0), entry, func(ctx context.Context) error {
-		_, err := p.putWebhook(ctx, entry)
+		_, err := p.putWebhook(ctx, "webhook.subscribe", entry)
 		return err
 	})
 	return nil

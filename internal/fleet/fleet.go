@@ -154,6 +154,7 @@ type Imports interface {
 	ImportProfile(ctx context.Context, in client.ProfileImport) (client.Imported, error)
 	ImportMemory(ctx context.Context, owner string, list client.MemoryList, in client.MemoryImport) error
 	ImportCronJob(ctx context.Context, job cron.Job) error
+	ImportWebhook(ctx context.Context, w client.Webhook) error
 	ImportCard(ctx context.Context, in client.CardImport) error
 }
 

@@ -42,23 +42,38 @@ func (l *Local) SubscribeWebhook(ctx context.Context, w client.Webhook) (none cl
 	if w.Deliver, err = l.ResolveTargets(ctx, w.Deliver...); err != nil {
 		return none, err
 	}
-	isNew, err := l.putWebhook(ctx, w)
-	if err == nil && !isNew {
+	isNew, err := l.putWebhook(ctx, "webhook.subscribe", w)
+	if err != nil {
+		return none, err
+	}
+	l.warnOfSecret(ctx, w)
+	if !isNew {
 		warning.Sendf(ctx, "this replaces the webhook that was named %s", w.Name)
 	}
-	return w, err
+	return w, nil
+}
+
+// ImportWebhook stores a webhook, unless one of its name is stored. Its names are not
+// checked, since the settings that define them come with the same import.
+func (l *Local) ImportWebhook(ctx context.Context, w client.Webhook) error {
+	w = w.Canonical()
+	if _, err := w.Validate(); err != nil {
+		return invalidf("%w", err)
+	}
+	if _, err := l.webhooks().Get(ctx, w.Name); !errors.Is(err, webhook.ErrNotFound) {
+		return err
+	}
+	_, err := l.putWebhook(ctx, "webhook.import", w)
+	return err
 }
 
 // putWebhook stores a webhook that has been checked.
-func (l *Local) putWebhook(ctx context.Context, w client.Webhook) (isNew bool, err error) {
+func (l *Local) putWebhook(ctx context.Context, action string, w client.Webhook) (isNew bool, err error) {
 	if err := l.runs.AllowFeatures(ctx, w.Requires()); err != nil {
 		return false, err
 	}
 	isNew, err = l.webhooks().Put(ctx, w)
-	if err == nil {
-		l.warnOfSecret(ctx, w)
-	}
-	return isNew, l.record(ctx, err, "webhook.subscribe", w.Name)
+	return isNew, l.record(ctx, err, action, w.Name)
 }
 
 func (l *Local) webhookSecret(w client.Webhook) string {

@@ -76,10 +76,12 @@ func Import(ctx context.Context, source *Source, opts Options) ([]Item, error) {
 	// Profiles and jobs may name model servers and targets, which are settings too.
 	im.planSettings()
 	profiles, jobs := im.planProfiles(), im.planJobs()
+	webhooks := im.planWebhooks()
 	for _, step := range []func() error{
 		im.storeSettings,
 		func() error { return im.storeProfiles(ctx, profiles) },
 		func() error { return im.storeJobs(ctx, jobs) },
+		func() error { return im.storeWebhooks(ctx, webhooks) },
 		func() error { return im.storeBoards(ctx) },
 	} {
 		if err := step(); err != nil {

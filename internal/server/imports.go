@@ -20,6 +20,9 @@ func (s *Server) importRoutes() []route {
 		act("POST /v1/import/cron", "Import a cron job, paused", func(r *http.Request, in cron.Job) error {
 			return s.fleet.ImportCronJob(r.Context(), in)
 		}),
+		act("POST /v1/import/webhooks", "Import a webhook", func(r *http.Request, in client.Webhook) error {
+			return s.fleet.ImportWebhook(r.Context(), in)
+		}),
 		act("POST /v1/import/cards", "Import a card with its history", func(r *http.Request, in client.CardImport) error {
 			return s.fleet.ImportCard(r.Context(), in)
 		}).upTo(maxCardBytes),

@@ -138,6 +138,7 @@ var whoMay = map[string]string{
 		POST /v1/import/profiles
 		POST /v1/import/profiles/{name}/memory/{list}
 		POST /v1/import/cron
+		POST /v1/import/webhooks
 		POST /v1/import/cards`,
 }
 

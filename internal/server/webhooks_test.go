@@ -30,6 +30,9 @@ func useWebhooks(s *site) {
 	for _, body := range []string{`{"a": 1}`, `{"a": 1}`, `{"a": null}`} {
 		s.ok("POST /webhooks/triage", body, signature(body))
 	}
+	s.ok("POST /v1/import/webhooks", `{"name": "theirs", "prompt": "go", "deliver": "later"}`)
+	s.ok("POST /v1/import/webhooks", `{"name": "triage", "prompt": "other"}`)
+	s.expect(ask[client.Webhook](s, "GET "+at, "").Prompt == "{a}", "the import's prompt")
 	s.ok("POST "+at+"/test", `{"payload": {"a": 2}}`)
 	for _, line := range []string{"GET /v1/webhooks", "GET " + at, "DELETE " + at} {
 		s.ok(line, "")
