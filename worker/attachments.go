@@ -67,7 +67,8 @@ func (a *attempt) mayReadFiles() bool {
 	if a.job.NoAgent {
 		return a.job.Script != nil
 	}
-	return a.resolved.tools != nil && a.resolved.tools.CanReadFiles()
+	hasHarness := a.job.Harness+a.job.HarnessCommand != ""
+	return hasHarness || a.resolved.tools != nil && a.resolved.tools.CanReadFiles()
 }
 
 // keepForDelivery lets the waiting files take as much of Redis as the blobs may.

@@ -120,8 +120,8 @@ func (l line) cut(n int) (head, tail line) {
 	head, tail = l, l
 	for i, s := range l.spans {
 		if n < len(s.text) {
-			head.spans = append(l.spans[:i:i], span{s.text[:n], s.style})
-			tail.spans = append([]span{{s.text[n:], s.style}}, l.spans[i+1:]...)
+			head.spans = slices.Concat(l.spans[:i], []span{{s.text[:n], s.style}})
+			tail.spans = slices.Concat([]span{{s.text[n:], s.style}}, l.spans[i+1:])
 			return head, tail
 		}
 		n -= len(s.text)
