@@ -51,7 +51,7 @@ func TestAnExportAppliedToAnEmptyFleetGivesTheSameFleet(t *testing.T) {
 	source, link := served()
 	api := source.api(link)
 
-	// No job has both a folder and a repository, nor both a goal and no agent.
+	// No job has both a folder and a repository, nor both a goal and no agent, and a report has neither.
 	inRepo := everyChoice(t, t.TempDir())
 	inFolder := inRepo
 	inRepo.Cwd, inFolder.Options = "", queue.Options{}
@@ -69,7 +69,9 @@ func TestAnExportAppliedToAnEmptyFleetGivesTheSameFleet(t *testing.T) {
 	first := decode[cron.Job](t, api.send(201, "POST /v1/cron", string(testenv.Must(json.Marshal(job))(t))))
 	job.Prompt, job.Timezone, job.Repeat, job.Retries, job.Overlap, job.Missed = "no: 5", "Europe/Paris", 3, 2, cron.OverlapQueue, cron.MissedSkip
 	job.Deliver, job.ContextFrom, job.NoAgent, job.Choices = queue.Names{"ops"}, []string{first.ID}, false, inRepo
-	second := decode[cron.Job](t, api.send(201, "POST /v1/cron", filled(t, &job, "cwd", "no_agent")))
+	second := decode[cron.Job](t, api.send(201, "POST /v1/cron", filled(t, &job, append(fields.Of(&job.Reporting).Names(), "cwd", "no_agent")...)))
+	report := filled(t, &queue.Reporting{Report: true, ReportSince: "7d", ReportBy: "model"})
+	api.send(201, "POST /v1/cron", `{"schedule": "@yearly", `+report[1:])
 	source.ok("cron", "pause", second.ID)
 	source.ok("cron", "create", "2099-01-15T09:00", "Once", "--name", "a reminder", "--context-from", second.ID)
 	api.send(200, "POST /v1/webhooks", filled(t, &client.Webhook{
@@ -93,13 +95,13 @@ func TestAnExportAppliedToAnEmptyFleetGivesTheSameFleet(t *testing.T) {
 		h.run("apply", "-f", h.write("bad.yaml", "profiles:\n- name: fine\ncron:\n- name: x\n  prompt: go\n  schedule: never\n")).refused("bad.yaml:6: the schedule")
 		wantEqual(t, "the fleet after a dry run and an error", h.ok("export"), empty)
 
-		wantEqual(t, "the number of changes through "+way, len(ask[client.Applied](h, "apply", "-f", file).Changes), 7)
+		wantEqual(t, "the number of changes through "+way, len(ask[client.Applied](h, "apply", "-f", file).Changes), 8)
 		wantEqual(t, "the fleet through "+way, setUpAsListed(h), want)
 		wantEqual(t, "its skill", skill.send(200, "GET /v1/profiles/writer/skills/notes", ""), api.send(200, "GET /v1/profiles/writer/skills/notes", ""))
 		wantEqual(t, "its export", h.ok("export"), exported)
 		audit, jobs := h.ok("audit", "--json"), h.ok("cron", "list", "--all", "--json")
-		wantEqual(t, "a second apply", h.ok("apply", "-f", file, "--prune"), "No changes, 7 unchanged.")
+		wantEqual(t, "a second apply", h.ok("apply", "-f", file, "--prune"), "No changes, 8 unchanged.")
 		wantEqual(t, "the audit log and the jobs after it", h.ok("audit", "--json")+h.ok("cron", "list", "--all", "--json"), audit+jobs)
 	}
-	wantEqual(t, "an apply to the fleet that it came from", source.ok("apply", "-f", source.write("fleet.yaml", exported+"\n")), "No changes, 7 unchanged.")
+	wantEqual(t, "an apply to the fleet that it came from", source.ok("apply", "-f", source.write("fleet.yaml", exported+"\n")), "No changes, 8 unchanged.")
 }
