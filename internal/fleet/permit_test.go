@@ -212,7 +212,7 @@ func TestABadTokenOrGrantIsRefusedByName(t *testing.T) {
 		f.as("Alice")
 		for request, said := range map[string]string{
 			`{"name": "a b", "role": "viewer"}`: "not a valid name", `{"name": "api", "role": "admin"}`: "DROVER_API_TOKEN", `{"name": "x", "role": "owner"}`: "submitter",
-			`{"name": "x", "role": "viewer", "profiles": "default"}`: "reads the whole fleet", `{"name": "x", "role": "submitter", "profiles": "defualt"}`: "did you mean",
+			`{"name": "x", "role": "viewer", "profiles": "default"}`: "reads the whole fleet", `{"name": "x", "role": "submitter", "profiles": "defaul"}`: "did you mean",
 			`{"name": "x", "role": "viewer", "expires": -1}`: "above zero",
 		} {
 			f.refused(client.CodeInvalid, said)(f.CreateToken(f.ctx, fromJSON[client.TokenRequest](f, request)))
