@@ -62,8 +62,8 @@ lint-python: ## Run only ruff and mypy
 		command -v $$linter >/dev/null || { \
 			echo "$$linter is not on PATH. In a virtual environment, run: pip install -r .ci/python-lint.txt" >&2; exit 1; }; \
 	done
-	ruff check --no-cache --line-length 120 $(PYTHON_CODE) client/python
-	ruff format --no-cache --line-length 120 --diff $(PYTHON_CODE) client/python
+	ruff check --no-cache --line-length 120 $(PYTHON_CODE) client/python e2e/fuzz
+	ruff format --no-cache --line-length 120 --diff $(PYTHON_CODE) client/python e2e/fuzz
 	mypy --cache-dir /dev/null --strict $(PYTHON_CODE) client/python/src
 
 FAULTS ?= 120

@@ -1,11 +1,13 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/api/fields"
 	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/scheduler/cron"
 	"github.com/drover-fleet/drover/tools/memory"
@@ -17,6 +19,9 @@ var errUnchanged = errors.New("nothing is to be written")
 // ImportProfile stores a profile, unless one of its name is stored. Its names are not
 // checked, since the settings that define them come with the same import.
 func (l *Local) ImportProfile(ctx context.Context, in client.ProfileImport) (result client.Imported, err error) {
+	if err := cmp.Or(fields.Of(&in.Profile).Check(), in.Profile.Grants.Check()); err != nil {
+		return result, invalidf("%w", err)
+	}
 	_, err = l.profiles.Update(ctx, in.Profile.Name, func(stored *profile.Profile, found bool) error {
 		result.Present = found
 		if found || in.DryRun {

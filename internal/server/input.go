@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/drover-fleet/drover/client"
@@ -149,15 +150,43 @@ func set(field fields.Field, value []byte) error {
 	case err != nil:
 		return invalidf("%s: %.200s", name, strings.TrimPrefix(err.Error(), "json: "))
 	}
-	allowed := enums()[into.Type()]
-	if allowed == nil || into.IsZero() {
+	return checkValues(name, into)
+}
+
+// checkValues refuses, at any depth, what the document would not allow in a reply that shows it again.
+func checkValues(name string, value reflect.Value) error {
+	if value.IsZero() {
 		return nil
 	}
-	into.SetString(strings.ToLower(into.String()))
-	if !slices.Contains(allowed, into.String()) {
-		return invalidf("unknown %s %.80q: %s", name, into.String(), suggest.Choices(into.String(), allowed))
+	if allowed := enums()[value.Type()]; allowed != nil {
+		word := strings.ToLower(value.String())
+		if !slices.Contains(allowed, word) {
+			return invalidf("unknown %s %.80q: %s", name, word, suggest.Choices(word, allowed))
+		}
+		value.SetString(word)
+		return nil
 	}
-	return nil
+	// Times are shown in UTC, and JSON has no form for a year outside these.
+	if value.Type() == reflect.TypeFor[time.Time]() {
+		if year := value.Interface().(time.Time).UTC().Year(); year < 1 || year > 9999 {
+			return invalidf("%s is in the year %d in UTC: give a time from year 1 to 9999", name, year)
+		}
+		return nil
+	}
+	var err error
+	switch value.Kind() {
+	case reflect.Pointer:
+		err = checkValues(name, value.Elem())
+	case reflect.Struct:
+		for _, field := range fields.Of(value.Addr().Interface()) {
+			err = cmp.Or(err, checkValues(name+"."+field.Name, field.Value))
+		}
+	case reflect.Slice:
+		for i := 0; value.Type().Elem().Kind() != reflect.Uint8 && i < value.Len() && err == nil; i++ {
+			err = checkValues(name+"["+strconv.Itoa(i)+"]", value.Index(i))
+		}
+	}
+	return err
 }
 
 func describe(t reflect.Type) string {

@@ -89,6 +89,10 @@ func (rt route) describe(method, path string, named schemas) operation {
 		Security:  []map[string][]string{},
 		Responses: map[string]payload{"default": {Description: "What went wrong, and how to fix it.", Content: jsonOf(named, reflect.TypeFor[client.Error]())}},
 	}
+	// A route that writes its own reply may also fail in its own media, as with the sign-in page or a check that is not ready.
+	if rt.in == nil && rt.out == nil && rt.media != jsonMedia {
+		op.Responses["default"].Content[rt.media] = content{}
+	}
 	if rt.access != anyone {
 		op.Security = append(op.Security, map[string][]string{"token": {}})
 	}

@@ -52,10 +52,7 @@ func (s *Server) router() http.Handler {
 		mux.Handle(rt.pattern, s.guard(rt.access, rt.serve))
 	}
 	mux.Handle("/", s.guard(viewers, func(w http.ResponseWriter, r *http.Request) error {
-		allowed := slices.DeleteFunc([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, func(method string) bool {
-			_, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL})
-			return pattern == "/"
-		})
+		allowed := allowedMethods(mux, r)
 		if len(allowed) == 0 {
 			return client.Errorf(client.CodeNoRoute, "nothing is at %.200q: /openapi.json lists the routes", r.URL.Path)
 		}
@@ -63,4 +60,22 @@ func (s *Server) router() http.Handler {
 		return client.Errorf(client.CodeWrongMethod, "%.200q takes no %.20s: use %s", r.URL.Path, r.Method, strings.Join(allowed, " or "))
 	}))
 	return mux
+}
+
+// allowedMethods lists those of a request's path. As in the document, a path that a route spells out is no other route's id.
+func allowedMethods(mux *http.ServeMux, r *http.Request) []string {
+	var exact, all []string
+	for _, method := range []string{"GET", "POST", "PUT", "PATCH", "DELETE"} {
+		_, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL})
+		if pattern != "/" {
+			all = append(all, method)
+		}
+		if pattern == method+" "+r.URL.Path {
+			exact = append(exact, method)
+		}
+	}
+	if len(exact) > 0 {
+		return exact
+	}
+	return all
 }

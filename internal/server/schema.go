@@ -82,6 +82,7 @@ func schemaOf(t reflect.Type) *jsonschema.Schema {
 	if err != nil {
 		panic(err) // The types are fixed at compile time, so this is a bug.
 	}
+	allowNilMaps(schema)
 	if t == reflect.TypeFor[client.Member]() {
 		schema.Required = []string{"id", "role"} // A scheduler has no other fields.
 	}
@@ -89,6 +90,23 @@ func schemaOf(t reflect.Type) *jsonschema.Schema {
 		describeTags(schema, fields.Of(reflect.New(t).Interface()))
 	}
 	return schema
+}
+
+// allowNilMaps lets a map that is never left out be null, which is the JSON of a nil one.
+func allowNilMaps(schema *jsonschema.Schema) {
+	if schema == nil {
+		return
+	}
+	for name, property := range schema.Properties {
+		// A struct's schema forbids other properties, and a map's describes them.
+		others := property.AdditionalProperties
+		if property.Type == "object" && others != nil && others.Not == nil && slices.Contains(schema.Required, name) {
+			property.Type, property.Types = "", []string{"null", "object"}
+		}
+		allowNilMaps(property)
+	}
+	allowNilMaps(schema.Items)
+	allowNilMaps(schema.AdditionalProperties)
 }
 
 // describeTags adds what the fields' tags say of their meaning and their values.
@@ -135,6 +153,8 @@ func schemaName(t reflect.Type) string {
 		return "MonitorMember"
 	case reflect.TypeFor[queue.Choices]():
 		return "JobChoices"
+	case reflect.TypeFor[cron.Job]():
+		return "CronImport" // CronJob is the client's type, which has more fields.
 	}
 	title := func(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 	// Names such as Entry and Record need their package.
