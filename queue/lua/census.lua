@@ -13,9 +13,9 @@ end
 
 local function measure(queue)
   if not queue or queues[queue] then return end
-  local depth, first = 0, now
+  -- A run that has been put off, as for a full quota, has no use for another worker until its time comes.
+  local depth, first = redis.call('ZCARD', P .. 'waiting:' .. queue) + redis.call('ZCOUNT', P .. 'resume:' .. queue, '-inf', int(now)), now
   for _, key in ipairs({ P .. 'waiting:' .. queue, P .. 'resume:' .. queue }) do
-    depth = depth + redis.call('ZCARD', key)
     first = math.min(first, tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2] or now))
   end
   queues[queue] = { depth = depth, oldest_ms = math.floor((now - first) / 1000) }
