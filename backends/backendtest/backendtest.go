@@ -30,6 +30,9 @@ type Config struct {
 	// SharedHost says that sandboxes see each other's files and processes, which
 	// lets one check what another has left.
 	SharedHost bool
+	// KeepsNoWorkspace says that the backend has no copy of a named workspace, which then lasts
+	// only as the worker's checkpoint. The suite checks that each one starts empty, and says so.
+	KeepsNoWorkspace bool
 	// HugeOutput, if set, replaces the 200 MB that one command prints, for a
 	// backend that has to encode them or pays for them.
 	HugeOutput int64

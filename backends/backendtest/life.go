@@ -119,6 +119,10 @@ var lifeTests = []test{
 		}
 		use(f.spec.Store, "cron/../nightly", false, "")
 		f.noError(f.backend.Sweep(f.ctx, f.spec.Store, func(string) bool { return false }))
+		if f.cfg.KeepsNoWorkspace {
+			use(f.spec.Store, "cron/../nightly", false, "")
+			return
+		}
 		use(f.spec.Store, "cron/../nightly", true, "kept\n")
 		use(f.spec.Store, "cron/../Nightly", false, "")
 		use(f.spec.Store+"2", "cron/../nightly", false, "")
@@ -140,6 +144,9 @@ var lifeTests = []test{
 		}
 		ours, theirs := f.spec.Store, f.spec.Store+"2"
 		all := [][2]string{{ours, "site@1"}, {ours, "site@12"}, {theirs, "site@1"}}
+		if f.cfg.KeepsNoWorkspace {
+			all = all[:1] // No other could be spared.
+		}
 		for _, each := range all {
 			use(each[0], each[1])
 		}

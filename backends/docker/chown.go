@@ -10,6 +10,8 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/network"
+
+	"github.com/drover-fleet/drover/backends/internal/hardened"
 )
 
 // chownVolumes gives a container's volumes to its user. New volumes belong to root, and a workspace's
@@ -33,7 +35,7 @@ func chownVolumes(ctx context.Context, s *sandbox, l layout) error {
 			host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: point.Name, Target: point.Destination})
 		}
 	}
-	helper := &sandbox{api: s.api, name: newName()}
+	helper := &sandbox{api: s.api, name: hardened.NewName()}
 	err = (layout{config: &config, host: &host}).create(ctx, s.api, helper.name)
 	if err == nil {
 		err = startUntilReady(ctx, s.api, helper.name, func() error { return nil })

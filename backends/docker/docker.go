@@ -17,7 +17,6 @@ package docker
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"sync"
 	"sync/atomic"
 
@@ -26,6 +25,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/drover-fleet/drover/backends"
+	"github.com/drover-fleet/drover/backends/internal/hardened"
 )
 
 // Config is what the Docker backend needs.
@@ -115,11 +115,9 @@ func (b *Backend) Open(ctx context.Context, spec backends.Spec) (backends.Sandbo
 	return s, nil
 }
 
-var handlePattern = regexp.MustCompile(`^drover-[a-z2-7]{16}$`)
-
 // Attach implements [backends.Backend].
 func (b *Backend) Attach(ctx context.Context, spec backends.Spec, handle backends.Handle) (backends.Sandbox, error) {
-	if !handlePattern.MatchString(string(handle)) {
+	if !hardened.IsName(string(handle)) {
 		return nil, fmt.Errorf("%w: %.80q is not a Docker sandbox", backends.ErrGone, handle)
 	}
 	b.used.Store(true)

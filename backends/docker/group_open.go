@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/backends"
+	"github.com/drover-fleet/drover/backends/internal/hardened"
 	"github.com/drover-fleet/drover/internal/api/containers"
 	"github.com/drover-fleet/drover/internal/host/clock"
 	"github.com/drover-fleet/drover/internal/text/clip"
@@ -59,7 +60,7 @@ func (b *Backend) openGroup(ctx context.Context, api *client.Client, spec backen
 	if err != nil {
 		return nil, err
 	}
-	s := &groupStart{groupPlan: groupPlan{&b.cfg, spec, newName()}, backend: b, api: api, facts: facts, members: map[string]*member{}}
+	s := &groupStart{groupPlan: groupPlan{&b.cfg, spec, hardened.NewName()}, backend: b, api: api, facts: facts, members: map[string]*member{}}
 	for _, service := range spec.Containers.Services {
 		s.members[service.Name] = &member{Service: service, started: make(chan struct{})}
 	}

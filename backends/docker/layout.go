@@ -15,6 +15,7 @@ import (
 	"github.com/docker/docker/api/types/network"
 
 	"github.com/drover-fleet/drover/backends"
+	"github.com/drover-fleet/drover/backends/internal/hardened"
 	"github.com/drover-fleet/drover/backends/internal/scripts"
 )
 
@@ -32,9 +33,9 @@ const (
 )
 
 const (
-	storeLabel = "drover.store"
+	storeLabel = hardened.StoreLabel
 	// runLabel marks what goes with its run. A named workspace's volumes lack it.
-	runLabel       = "drover.run"
+	runLabel       = hardened.RunLabel
 	workspaceLabel = "drover.workspace"
 	dirLabel       = "drover.dir"
 	buildLabel     = "drover.build"
@@ -125,17 +126,7 @@ func (l layout) harden(spec backends.Spec, img image) {
 			l.host.Tmpfs[target] = "exec,mode=1777,size=512m"
 		}
 	}
-	// pip turns to ~/.local by itself when it cannot write to the system's folder.
-	// PIP_USER would say so too, but would break it in a virtual environment.
-	l.config.Env = []string{
-		"HOME=" + homeDir,
-		"PATH=" + homeDir + "/.local/bin:" + cmp.Or(img.path, defaultPath),
-		"NPM_CONFIG_PREFIX=" + homeDir + "/.local",
-		"PIP_BREAK_SYSTEM_PACKAGES=1",
-		"PIP_ROOT_USER_ACTION=ignore",
-		// As root, tar restores owners, which takes a capability.
-		"TAR_OPTIONS=--no-same-owner",
-	}
+	l.config.Env = append(hardened.Env(homeDir), "PATH="+hardened.Programs(homeDir)+":"+cmp.Or(img.path, defaultPath))
 }
 
 // addVolume mounts a volume, unless the target is taken. One without a name is
@@ -192,13 +183,7 @@ func (cfg *Config) resolve(dir, base string) string {
 	if rest, ok := strings.CutPrefix(dir+"/", cfg.HostWorkspace+"/"); ok && cfg.HostWorkspace != "" {
 		return path.Join(workspaceDir, rest)
 	}
-	if rest, ok := strings.CutPrefix(dir+"/", "~/"); ok {
-		return path.Join(homeDir, rest)
-	}
-	if path.IsAbs(dir) {
-		return path.Clean(dir)
-	}
-	return path.Join(base, dir)
+	return hardened.Resolve(dir, base, homeDir)
 }
 
 func infoOf(config *container.Config, host *container.HostConfig) backends.Info {

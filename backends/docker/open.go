@@ -16,7 +16,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/drover-fleet/drover/backends"
-	"github.com/drover-fleet/drover/internal/text/randid"
+	"github.com/drover-fleet/drover/backends/internal/hardened"
 )
 
 //go:embed main.sh
@@ -45,7 +45,7 @@ func (b *Backend) open(ctx context.Context, api *client.Client, spec backends.Sp
 	l := b.cfg.layout(spec, img)
 	l.limit(spec.Resources, facts)
 	b.warnOfMissingControllers(spec.Resources, facts)
-	s := &sandbox{api: api, name: newName(), env: b.cfg.Env, info: infoOf(l.config, l.host), own: b.cfg.foldersOf(l.host)}
+	s := &sandbox{api: api, name: hardened.NewName(), env: b.cfg.Env, info: infoOf(l.config, l.host), own: b.cfg.foldersOf(l.host)}
 	s.info.WorkspaceFound, err = workspaceExists(ctx, api, l)
 	if err != nil {
 		return nil, err
@@ -72,8 +72,6 @@ func (b *Backend) open(ctx context.Context, api *client.Client, spec backends.Sp
 func uncancelled(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 }
-
-func newName() string { return "drover-" + randid.Base32(16) }
 
 func workspaceExists(ctx context.Context, api *client.Client, l layout) (bool, error) {
 	for _, m := range l.volumes() {

@@ -23,6 +23,7 @@ type Terminal struct {
 	SSH
 	Singularity
 	Docker
+	Kubernetes
 	Cloud
 }
 
@@ -56,8 +57,8 @@ type Docker struct {
 	DockerCertPath            string            `yaml:"docker_cert_path" env:"TERMINAL_DOCKER_CERT_PATH,DOCKER_CERT_PATH" as:"path" help:"The folder with ca.pem, cert.pem and key.pem for a tcp:// address."`
 	DockerConfig              string            `yaml:"docker_config" env:"TERMINAL_DOCKER_CONFIG,DOCKER_CONFIG" default:"~/.docker" as:"path" help:"The folder in which docker login keeps registry credentials."`
 	DockerImage               string            `yaml:"docker_image" default:"python:3.11-slim" help:"The image of a job that names none."`
-	DockerForwardEnv          []string          `yaml:"docker_forward_env" help:"The worker's variables that a container gets, from the environment or .env. Never drover's own keys."`
-	DockerEnv                 map[string]string `yaml:"docker_env" secret:"true" help:"More variables for a container, with their values."`
+	DockerForwardEnv          []string          `yaml:"docker_forward_env" help:"The worker's variables that a container or a pod gets, from the environment or .env. Never drover's own keys."`
+	DockerEnv                 map[string]string `yaml:"docker_env" secret:"true" help:"More variables for a container or a pod, with their values."`
 	DockerVolumes             []Volume          `yaml:"docker_volumes" help:"Mounts for every container, each SOURCE:TARGET or SOURCE:TARGET:ro."`
 	DockerNetwork             bool              `yaml:"docker_network" default:"true" help:"Give containers a network."`
 	DockerMountCwdToWorkspace bool              `yaml:"docker_mount_cwd_to_workspace" default:"false" help:"Mount the worker's terminal.cwd, or else its current folder, as /workspace."`

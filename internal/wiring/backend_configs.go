@@ -1,7 +1,9 @@
 package wiring
 
 import (
+	"cmp"
 	"fmt"
+	"net"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -10,6 +12,7 @@ import (
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/backends/daytona"
 	"github.com/drover-fleet/drover/backends/docker"
+	"github.com/drover-fleet/drover/backends/kubernetes"
 	"github.com/drover-fleet/drover/backends/local"
 	"github.com/drover-fleet/drover/backends/modal"
 	"github.com/drover-fleet/drover/backends/singularity"
@@ -51,6 +54,32 @@ func (w *Wiring) dockerConfig() docker.Config {
 	}
 	if set.DockerMountCwdToWorkspace {
 		cfg.HostWorkspace = hostpath.Abs(set.Cwd)
+	}
+	return cfg
+}
+
+func (w *Wiring) kubernetesConfig() kubernetes.Config {
+	set := w.settings.Terminal
+	cfg := kubernetes.Config{
+		Kubeconfigs: filepath.SplitList(cmp.Or(set.KubernetesConfig, os.Getenv("KUBECONFIG"))), Context: set.KubernetesContext,
+		PluginEnv: os.Environ(), Namespace: set.KubernetesNamespace,
+		Image: set.KubernetesImage, Resources: w.allResources(), RequestRatio: set.KubernetesRequestRatio,
+		RuntimeClass: set.KubernetesRuntimeClass, NodeSelector: set.KubernetesNodeSelector, Tolerations: set.KubernetesTolerations,
+		PullSecrets: set.KubernetesPullSecrets, PodTemplate: set.KubernetesPodTemplate, NodeWait: set.KubernetesNodeWait,
+		Env: w.settings.ContainerEnv(), Ephemeral: !set.ContainerPersistent,
+		// A worker that has nothing to do with Kubernetes leaves the user's cluster alone.
+		SweepAtOnce: set.KubernetesConfig+set.KubernetesContext+set.KubernetesNamespace != "" ||
+			set.Backend == kubernetesBackend || slices.Contains(w.settings.Worker.Backends, kubernetesBackend),
+	}
+	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
+	if host != "" && port != "" {
+		cfg.InCluster = net.JoinHostPort(host, port)
+	}
+	if home, err := os.UserHomeDir(); err == nil && len(cfg.Kubeconfigs) == 0 {
+		usual := filepath.Join(home, ".kube", "config")
+		if _, err := os.Stat(usual); err == nil {
+			cfg.Kubeconfigs = []string{usual}
+		}
 	}
 	return cfg
 }

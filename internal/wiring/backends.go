@@ -9,6 +9,7 @@ import (
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/backends/daytona"
 	"github.com/drover-fleet/drover/backends/docker"
+	"github.com/drover-fleet/drover/backends/kubernetes"
 	"github.com/drover-fleet/drover/backends/local"
 	"github.com/drover-fleet/drover/backends/modal"
 	"github.com/drover-fleet/drover/backends/singularity"
@@ -20,6 +21,8 @@ import (
 
 // DockerBackend is the one that Harbor tasks need.
 const DockerBackend = "docker"
+
+const kubernetesBackend = "kubernetes"
 
 // A Backend is all that drover needs to know of one, beside its package.
 type Backend struct {
@@ -45,6 +48,10 @@ func Backends() []Backend {
 		{
 			Name: DockerBackend, Fix: "give this user a running engine, with its address in DOCKER_HOST", system: linux, imageKey: "terminal.docker_image",
 			build: func(w *Wiring) backends.Backend { return docker.New(w.dockerConfig(), w.log) },
+		},
+		{
+			Name: kubernetesBackend, Fix: "check the cluster, this account's permissions, and the terminal.kubernetes_* settings", system: linux, imageKey: "terminal.kubernetes_image",
+			build: func(w *Wiring) backends.Backend { return kubernetes.New(w.kubernetesConfig()) },
 		},
 		{
 			Name: fleet.LocalBackend, Fix: "install sh, and let this user write to the home", system: thisSystem,

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/backends/docker"
+	"github.com/drover-fleet/drover/backends/kubernetes"
 	"github.com/drover-fleet/drover/internal/api/warning"
 	"github.com/drover-fleet/drover/internal/wiring/sweep"
 )
@@ -20,6 +21,11 @@ func (w *Wiring) Sweep(ctx context.Context, s *Store, used string) {
 			cfg := w.dockerConfig()
 			cfg.SweepAtOnce = true
 			backend = docker.New(cfg, w.log)
+		}
+		if b.Name == used && used == kubernetesBackend {
+			cfg := w.kubernetesConfig()
+			cfg.SweepAtOnce = true
+			backend = kubernetes.New(cfg)
 		}
 		err := sweep.New(s.Store, backend).Sweep(ctx)
 		if err != nil && (b.Name == used || !errors.Is(err, backends.ErrOutOfReach)) {
