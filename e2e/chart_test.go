@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -59,11 +60,14 @@ func TestTheChartLintsAndRefusesBadValues(t *testing.T) {
 	t.Parallel()
 	testenv.Must(helm(t, "lint", "--strict", chart))(t)
 	for values, said := range map[string]string{
-		"workers.default.concurency=3":             "concurency",
-		"workers.gpu.replicas=1":                   "queues",
-		"blobs.url=s3://key:secret@bucket":         "blobs",
-		"redis.enabled=false":                      "set existingSecret",
-		"workers.default.autoscaling.enabled=true": "serviceMonitor.enabled",
+		"workers.default.concurency=3":                        "concurency",
+		"workers.gpu.replicas=1":                              "queues",
+		"blobs.url=s3://key:secret@bucket":                    "blobs",
+		"sandboxes.enabled=true,sandboxes.namespace=default":  "a namespace of their own",
+		"sandboxes.enabled=true,sandboxes.networkPolicy=null": "--reset-then-reuse-values",
+		"sandboxes.podTemplate.tolerations=a":                 "tolerations",
+		"redis.enabled=false":                                 "set existingSecret",
+		"workers.default.autoscaling.enabled=true":            "serviceMonitor.enabled",
 	} {
 		if out, err := helm(t, "template", chart, "--set", values); err == nil || !strings.Contains(out, said) {
 			t.Errorf("%s: want %q, got %v", values, said, err)
@@ -77,11 +81,26 @@ func TestTheChartLintsAndRefusesBadValues(t *testing.T) {
 	wantIn(t, renderChart(t, "--set", "blobs.url=s3://agents/drover"), `{name: DROVER_BLOBS_URL, value: "s3://agents/drover"}`)
 }
 
+func TestOnlyWorkersThatMakeSandboxesGetAToken(t *testing.T) {
+	t.Parallel()
+	if out := renderChart(t); strings.Contains(out, "serviceAccountName") || strings.Contains(out, "kubernetes\"") || strings.Contains(out, "kind: Role") {
+		t.Errorf("it has sandboxes without being asked:\n%s", out)
+	}
+	out := renderChart(t, "--set", "sandboxes.enabled=true")
+	wantEqual(t, "the pods with an account", strings.Count(out, "serviceAccountName"), 1)
+	wantIn(t, out, `{name: TERMINAL_BACKEND, value: "kubernetes"}`, `{name: DROVER_WORKER_BACKENDS, value: "kubernetes"}`, `value: "fleet-drover-sandboxes"`)
+	// The user's own settings win.
+	out = renderChart(t, "--set", "sandboxes.enabled=true,config.terminal.backend=ssh,workerDefaults.serviceAccountName=ours",
+		"--set", "workerDefaults.env[0].name=TERMINAL_KUBERNETES_POD_TEMPLATE,workerDefaults.env[0].value=/mine")
+	wantIn(t, out, `value: "kubernetes,ssh"`, `{kind: ServiceAccount, name: "ours", namespace: "fleet"}`)
+	wantEqual(t, "the chart's own settings", strings.Count(out, "TERMINAL_BACKEND")+strings.Count(out, `"/etc/drover/pod.yaml"`), 0)
+}
+
 // kubeObject has the fields of any kind that the tests read.
 type kubeObject struct {
 	APIVersion string `yaml:"apiVersion"`
 	Kind       string
-	Metadata   struct{ Name string }
+	Metadata   struct{ Name, Namespace string }
 	Data       map[string]string
 	Spec       struct {
 		Template  struct{ Spec yaml.Node }
@@ -152,9 +171,9 @@ func (c cluster) apply(manifest string) (refusal string) {
 		path = "/api/v1"
 	}
 	if o.Kind != "Namespace" && o.Kind != "CustomResourceDefinition" {
-		path += "/namespaces/fleet"
+		path += "/namespaces/" + cmp.Or(o.Metadata.Namespace, "fleet")
 	}
-	path += "/" + strings.ToLower(o.Kind) + "s/" + o.Metadata.Name + "?fieldManager=test&fieldValidation=Strict"
+	path += "/" + strings.Replace(strings.ToLower(o.Kind), "policy", "policie", 1) + "s/" + o.Metadata.Name + "?fieldManager=test&fieldValidation=Strict"
 	status := http.StatusNotFound
 	// A new kind is served a moment after its definition.
 	testenv.Eventually(c.t, "the server knows "+o.Kind, func() bool {
@@ -169,7 +188,7 @@ func (c cluster) apply(manifest string) (refusal string) {
 
 func TestKubernetesAcceptsTheChartAndItsPodsAsRestricted(t *testing.T) {
 	t.Parallel()
-	manifests := documents[yaml.Node](t, string(testenv.Must(os.ReadFile("testdata/chart/cluster.yaml"))(t))+renderChart(t, everyOption()...))
+	manifests := documents[yaml.Node](t, string(testenv.Must(os.ReadFile("testdata/chart/cluster.yaml"))(t))+renderChart(t, append(everyOption(), "--values", "testdata/chart/sandboxes.yaml")...))
 	c, kinds := startCluster(t), ""
 	accept := func(manifest string) {
 		t.Helper()
@@ -191,6 +210,6 @@ func TestKubernetesAcceptsTheChartAndItsPodsAsRestricted(t *testing.T) {
 			accept("apiVersion: v1\nkind: Pod\nmetadata: {name: " + o.Metadata.Name + "}\nspec:" + strings.ReplaceAll(pod, "\n", "\n  "))
 		}
 	}
-	wantIn(t, kinds, "Secret", "ConfigMap", "Deployment", "StatefulSet", "PodDisruptionBudget", "ScaledObject", "ServiceMonitor")
+	wantIn(t, kinds, "Secret", "ConfigMap", "Deployment", "StatefulSet", "PodDisruptionBudget", "ScaledObject", "ServiceMonitor", "RoleBinding", "NetworkPolicy", "ResourceQuota")
 	wantIn(t, c.apply("{apiVersion: v1, kind: Pod, metadata: {name: plain}, spec: {containers: [{name: a, image: a}]}}"), "violates PodSecurity")
 }

@@ -25,6 +25,28 @@ blobs:
   # How much of Redis they may take otherwise, and at most a quarter of its maxmemory.
   redisMaxMB: 256
 
+# A pod for each run, in a namespace of its own: see docs/kubernetes.md. Without it, commands run in the workers' pods.
+# The image, limits, runtime class, node selector and so on are the terminal.* settings in config.
+sandboxes:
+  enabled: false
+  namespace: "" # Unset: NAMESPACE-NAME-sandboxes.
+  # Uninstalling removes a namespace that the chart has made, with all that is in it.
+  createNamespace: true
+  podSecurityLevel: restricted
+  # A pod's metadata and spec, merged into each. Its container is named sandbox.
+  podTemplate: {}
+  # A ResourceQuota's hard limits, such as {pods: 100}. Runs beyond them wait.
+  quota: {}
+  # Have a node's drain wait until its runs end. Otherwise they go on in new pods, from their checkpoints.
+  disruptionBudget: false
+  # Nothing may connect to a sandbox. It may reach DNS on any address, and every address outside blockedCIDRs.
+  networkPolicy:
+    enabled: true
+    # These must cover the cluster's pods, Services and nodes, and a Redis or blob store of your own.
+    blockedCIDRs: [10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, 169.254.0.0/16, "fc00::/7", "fe80::/10"]
+    # More rules, as in a NetworkPolicy, such as one for a package mirror.
+    egress: []
+
 # Every role starts from these, and may set each of them for itself.
 defaults:
   replicas: 1
@@ -37,7 +59,7 @@ defaults:
   podAnnotations: {}
   volumes: []
   volumeMounts: []
-  # With none, a pod gets no token for the cluster's API.
+  # With none, a pod gets no token for the cluster's API, except a worker that makes sandboxes.
   serviceAccountName: ""
   podSecurityContext:
     runAsNonRoot: true

@@ -36,3 +36,15 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end -}}
 {{- toYaml $roles -}}
 {{- end -}}
+
+{{/* The sandboxes' namespace, or nothing if they are off. An upgrade with --reuse-values from the first release has no such values. */}}
+{{- define "drover.sandboxNamespace" -}}
+{{- $sandboxes := .Values.sandboxes | default dict -}}
+{{- if $sandboxes.enabled -}}
+{{- $start := printf "%s-%s" .Release.Namespace (include "drover.name" .) -}}
+{{- if gt (len $start) 53 -}}
+{{- $start = printf "%s-%s" (trunc 46 $start) (sha256sum $start | trunc 6) -}}
+{{- end -}}
+{{ $sandboxes.namespace | default (printf "%s-sandboxes" $start) }}
+{{- end -}}
+{{- end -}}

@@ -2,8 +2,10 @@
 {{- /* An upgrade with --reuse-values from the first release has no such values. */}}
 {{- $blobs := .Values.blobs | default dict }}
 {{- $blobsURL := $blobs.url | default ($blobs.existingClaim | empty | ternary "" "file:///var/lib/drover-blobs") }}
+{{- $sandboxes := include "drover.sandboxNamespace" . }}
 {{- range $component, $role := include "drover.roles" . | fromYaml }}
 {{- $isWorker := eq $role.command "worker" }}
+{{- $makesPods := and $isWorker $sandboxes }}
 {{- $port := eq $role.command "server" | ternary 7420 7421 }}
 ---
 apiVersion: apps/v1
@@ -32,7 +34,7 @@ spec:
       terminationGracePeriodSeconds: {{ add ($role.drainSeconds | default 0) 30 }}
       {{- /* Service links would add variables that start with DROVER_. */}}
       enableServiceLinks: false
-      {{- with $role.serviceAccountName }}
+      {{- with $role.serviceAccountName | default (empty $makesPods | ternary "" (printf "%s-worker" $name)) }}
       serviceAccountName: {{ quote . }}
       {{- else }}
       automountServiceAccountToken: false
@@ -74,6 +76,22 @@ spec:
             - {name: DROVER_CONCURRENCY, value: "{{ int $role.concurrency }}"}
             - {name: DROVER_WORKER_DRAIN_TIMEOUT, value: "{{ int $role.drainSeconds }}s"}
             {{- end }}
+            {{- if $makesPods }}
+            {{- $settings := dict "TERMINAL_KUBERNETES_NAMESPACE" $sandboxes "TERMINAL_KUBERNETES_POD_TEMPLATE" "/etc/drover/pod.yaml" }}
+            {{- if not (dig "terminal" "backend" "" $.Values.config) }}
+            {{- $_ := set $settings "TERMINAL_BACKEND" "kubernetes" }}
+            {{- end }}
+            {{- /* A job on the local backend could read the worker's token, and reach Redis. */}}
+            {{- if not (dig "worker" "backends" "" $.Values.config) }}
+            {{- $_ := set $settings "DROVER_WORKER_BACKENDS" (list "kubernetes" (dig "terminal" "backend" "" $.Values.config) | compact | uniq | join ",") }}
+            {{- end }}
+            {{- range $role.env }}
+            {{- $_ := unset $settings .name }}
+            {{- end }}
+            {{- range $variable, $value := $settings }}
+            - {name: {{ $variable }}, value: {{ quote $value }}}
+            {{- end }}
+            {{- end }}
             {{- range $role.env }}
             - {{ toJson . }}
             {{- end }}
@@ -101,6 +119,9 @@ spec:
             {{- if $blobs.existingClaim }}
             - {name: blobs, mountPath: /var/lib/drover-blobs}
             {{- end }}
+            {{- if $makesPods }}
+            - {name: sandbox-template, mountPath: /etc/drover, readOnly: true}
+            {{- end }}
             {{- range $role.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -115,6 +136,9 @@ spec:
         - {name: tmp, emptyDir: {}}
         {{- with $blobs.existingClaim }}
         - {name: blobs, persistentVolumeClaim: {claimName: {{ quote . }}}}
+        {{- end }}
+        {{- if $makesPods }}
+        - {name: sandbox-template, configMap: {name: {{ $name }}-sandbox}}
         {{- end }}
         {{- range $role.volumes }}
         - {{ toJson . }}
