@@ -24,6 +24,9 @@ type agent struct {
 
 	// The fields below are the current opening's.
 	span, call span
+	callID     string
+	// alongside has the starts of the calls that began while that one was open, as a harness's do.
+	alongside map[string]time.Time
 	// children have a span under the open call.
 	children []*agent
 	// idleSince is when it last finished something. The journal has no event for the start of a model call, so that is taken for it.
@@ -36,7 +39,7 @@ type agent struct {
 
 func (t *trace) agent(name string) *agent {
 	if t.agents[name] == nil {
-		a := &agent{name: name}
+		a := &agent{name: name, alongside: map[string]time.Time{}}
 		if name != "" {
 			a.parent = t.agent("")
 		}
@@ -170,33 +173,47 @@ func (t *trace) addReply(a *agent, e transcript.Event) {
 
 // beginCall keeps the span of a call that is made again, as after a takeover or an answer.
 func (t *trace) beginCall(a *agent, e transcript.Event) {
-	if a.call.isOpen() {
-		return
+	switch {
+	case !a.call.isOpen():
+		a.call, a.callID = t.callSpan(a, e.CallID, e.At), e.CallID
+	case e.CallID != a.callID:
+		a.alongside[e.CallID] = e.At
 	}
+}
+
+func (t *trace) callSpan(a *agent, id string, at time.Time) span {
 	var call transcript.ToolCall
-	if i := slices.IndexFunc(a.calls, func(c transcript.ToolCall) bool { return c.ID == e.CallID }); i >= 0 {
+	if i := slices.IndexFunc(a.calls, func(c transcript.ToolCall) bool { return c.ID == id }); i >= 0 {
 		call = a.calls[i]
 	}
 	name := t.content.name(call.Name)
-	a.call = t.beginOperation(a.span, "call", "execute_tool", name, e.At)
-	a.call.set(text("gen_ai.tool.name", name), text("gen_ai.tool.call.id", t.content.name(e.CallID)), text("gen_ai.tool.type", "function"),
+	s := t.beginOperation(a.span, "call", "execute_tool", name, at)
+	s.set(text("gen_ai.tool.name", name), text("gen_ai.tool.call.id", t.content.name(id)), text("gen_ai.tool.type", "function"),
 		textIfAny("gen_ai.tool.call.arguments", t.content.text(call.Arguments)))
-	a.call.set(t.onWorker()...)
+	s.set(t.onWorker()...)
+	return s
 }
 
 func (t *trace) addResult(a *agent, e transcript.Event) {
-	started := a.call.isOpen()
-	t.beginCall(a, e)
-	a.call.set(textIfAny("gen_ai.tool.call.result", t.content.text(e.Text)))
+	s := a.call
+	start, started := a.alongside[e.CallID]
+	delete(a.alongside, e.CallID)
+	if s.isOpen() && a.callID == e.CallID {
+		started = true
+		t.endCall(a, e.At)
+	} else {
+		s = t.callSpan(a, e.CallID, cmp.Or(start, e.At))
+		s.end(e.At)
+	}
+	s.set(textIfAny("gen_ai.tool.call.result", t.content.text(e.Text)))
 	switch {
 	case e.Interrupted:
-		a.call.fail("interrupted", "")
+		s.fail("interrupted", "")
 	case e.Failed && !started:
-		a.call.fail("not_run", "")
+		s.fail("not_run", "")
 	case e.Failed:
-		a.call.fail("tool_error", "")
+		s.fail("tool_error", "")
 	}
-	t.endCall(a, e.At)
 }
 
 // interruptCall ends a call that has no result, if there is one.

@@ -216,9 +216,13 @@ func (t *trace) apply(e transcript.Event) {
 		t.root.addEvent("drover.sandbox_lost", e.At)
 	case transcript.KindStage:
 		t.interruptStage(e.At)
+		t.agent("").idleSince = e.At
 		t.stage = t.begin(t.root, "stage", "stage "+t.content.name(e.Stage), e.At)
 		t.stage.set(append(t.onWorker(), textIfAny("drover.stage.command", t.content.text(e.Text)))...)
 	case transcript.KindStageResult:
+		if e.Interrupted {
+			t.interruptStage(e.At)
+		}
 		if t.stage.isOpen() && e.Failed {
 			t.stage.fail("stage_failed", "")
 		}

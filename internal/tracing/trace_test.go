@@ -87,6 +87,15 @@ func TestSpansTakeTheirTimesFromTheJournal(t *testing.T) {
 			events: journal(attempt("", 0), event{Kind: transcript.KindStage, Stage: "setup"}, attempt("takeover", 0)),
 			want:   []string{"0-4 invoke_agent drover", "0-1 wait", "1-2 attempt worker_lost", "2-2 stage setup interrupted", "2-3 wait", "3-4 attempt"},
 		},
+		"a harness's calls overlap, and end in any order": {
+			events: journal(attempt("", 0), event{Kind: transcript.KindStage, Stage: "harness"}, reply(look, transcript.ToolCall{ID: "2", Name: "edit"}), call,
+				event{Kind: transcript.KindCall, CallID: "2"}, event{Kind: transcript.KindResult, CallID: "2", Failed: true}, result,
+				event{Kind: transcript.KindStageResult, Interrupted: true}),
+			want: []string{
+				"0-9 invoke_agent drover", "0-1 wait", "1-9 attempt", "2-8 stage harness interrupted", "2-3 chat org/small",
+				"4-7 execute_tool look", "5-6 execute_tool edit tool_error",
+			},
+		},
 		"a fork has no spans for what it copied, but knows the calls": {
 			events: journal(attempt("retry", 3), reply(look), event{Kind: transcript.KindFork}, attempt("", 0), call, result),
 			want:   []string{"0-7 invoke_agent drover", "0-4 wait", "4-7 attempt", "5-6 execute_tool look"},
@@ -135,7 +144,7 @@ func anyJournal(t *rapid.T) (events []transcript.Event, retries, replies int) {
 			e.Reply.Message.Text, e.Reply.Message.Reasoning = private, private
 			replies++
 		}
-		e.Text, e.CallID, e.Failed = private, "1", rapid.Bool().Draw(t, "failed")
+		e.Text, e.CallID, e.Failed = private, rapid.SampledFrom([]string{"1", "1", "2"}).Draw(t, "call"), rapid.Bool().Draw(t, "failed")
 		e.Agent = rapid.SampledFrom([]string{"", "", "child-1", "child-2"}).Draw(t, "agent")
 		if kind == transcript.KindChild {
 			e.Text = rapid.SampledFrom([]string{"child-1", "child-2"}).Draw(t, "child")

@@ -85,6 +85,7 @@ class Run(TypedDict):
     commit: NotRequired[str]
     pull_request: NotRequired[str]
     forked_from: NotRequired[str]
+    created_by: NotRequired[str]
     source: str
     source_id: str
     queue: str
