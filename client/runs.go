@@ -42,13 +42,14 @@ func (in RunRequest) headers() http.Header {
 
 // RunQuery picks runs. Its zero value picks all.
 type RunQuery struct {
-	State    queue.State  `json:"state,omitempty"`
-	Source   queue.Source `json:"source,omitempty"`
-	SourceID string       `json:"source_id,omitempty" jsonschema:"The id of a cron job, card or batch."`
-	Since    string       `json:"since,omitempty" jsonschema:"Runs that were created within this long, such as 12h or 7d, or since this RFC 3339 time."`
-	Profile  string       `json:"profile,omitempty" jsonschema:"Jobs that name none have the profile default."`
-	Fault    queue.Fault  `json:"fault,omitempty"`
-	Search   string       `json:"search,omitempty" jsonschema:"A text in the run's id, prompt, answer, error or reason to wait, in any letter case."`
+	State     queue.State  `json:"state,omitempty"`
+	Source    queue.Source `json:"source,omitempty"`
+	SourceID  string       `json:"source_id,omitempty" jsonschema:"The id of a cron job, card or batch."`
+	Since     string       `json:"since,omitempty" jsonschema:"Runs that were created within this long, such as 12h or 7d, or since this RFC 3339 time."`
+	Profile   string       `json:"profile,omitempty" jsonschema:"Jobs that name none have the profile default."`
+	CreatedBy string       `json:"created_by,omitempty" jsonschema:"Such as the name of a token."`
+	Fault     queue.Fault  `json:"fault,omitempty"`
+	Search    string       `json:"search,omitempty" jsonschema:"A text in the run's id, prompt, answer, error or reason to wait, in any letter case."`
 	Page
 }
 

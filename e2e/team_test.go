@@ -136,24 +136,41 @@ func TestAPlanGivesASubmittersCardsOnlyToItsProfiles(t *testing.T) {
 
 func TestASubmittersBatchIsConfinedAlsoWhenTheFleetRunsIt(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, modeltest.Always(modeltest.Say("4")))
+	asked, answer := make(chan struct{}, 1), make(chan struct{})
+	f := newFleet(t, func(ctx context.Context, req modeltest.Request) modeltest.Response {
+		if req.Prompt() == "wait" {
+			asked <- struct{}{}
+			select {
+			case <-answer:
+			case <-ctx.Done():
+			}
+		}
+		return modeltest.Say("4\nGRADE: C")
+	})
 	f.ok("profile", "create", "team", "--toolsets", "file")
 	alice := f.holder(f.up().link(), "alice", "--role", "submitter", "--profile", "team")
 	alice.write("sums.jsonl", `{"prompt": "2 + 2?", "target": "4"}`)
-	wantIn(t, alice.ok("batch", "run", "sums.jsonl", "--out", "sums", "--profile", "team", "--toolsets", "none"), "1 passed")
+	wantIn(t, alice.ok("batch", "run", "sums.jsonl", "--out", "sums", "--profile", "team", "--toolsets", "none", "--scorer", "judge"), "1 passed")
 
-	marker := f.path("ran")
-	alice.write("checks.jsonl", fmt.Sprintf(`{"prompt": "2 + 2?", "check": "touch %s"}`, marker))
-	wantIn(t, alice.run("batch", "run", "checks.jsonl", "--out", "attached", "--profile", "team").stderr, "--grant check")
-	alice.ok("batch", "run", "checks.jsonl", "--out", "detached", "--profile", "team", "--detach")
+	alice.write("checks.jsonl", `{"prompt": "wait", "check": "true"}`+"\n"+`{"prompt": "later", "check": "true"}`)
+	detach := []string{"batch", "run", "checks.jsonl", "--out", "checks", "--profile", "team", "--detach", "--concurrency", "1"}
+	alice.run(detach...).refused("--grant check")
+	f.ok("profile", "set", "team", "--grant", "check")
+	alice.ok(detach...)
+	testenv.Await(t, asked, "the first trial")
+	f.ok("profile", "set", "team", "--grant", "")
+	close(answer)
 	testenv.Eventually(t, "the fleet stops the batch", func() bool {
 		return slices.ContainsFunc(ask[[]client.Batch](alice, "batch", "list"), func(b client.Batch) bool {
 			return strings.Contains(b.Error, "--grant check") && b.CreatedBy == "alice"
 		})
 	})
-	if runs := ask[[]queue.Run](alice, "runs", "list"); slices.ContainsFunc(runs, func(r queue.Run) bool { return r.Job.Check != nil }) {
-		t.Errorf("a trial with a check was stored: %+v", runs)
+	runs := ask[[]queue.Run](alice, "runs", "list", "--created-by", "alice")
+	if len(runs) == 0 || slices.ContainsFunc(runs, func(r queue.Run) bool { return r.Job.Prompt == "later" }) {
+		t.Errorf("alice's runs are %+v", runs)
 	}
+	wantIn(t, alice.ok("runs", "list", "--created-by", "bob", "--json"), "[]")
+	alice.run("backup", "fleet.backup").refused("DROVER_REDIS_URL")
 }
 
 func TestRevokingATokenStopsItsCommandAndLeavesItsRun(t *testing.T) {

@@ -45,7 +45,9 @@ type Filter struct {
 	Since time.Time
 	// Profile is "default" for the jobs that name none.
 	Profile string
-	Fault   Fault
+	// CreatedBy is as in Creator.
+	CreatedBy string
+	Fault     Fault
 	// Search is a text in a run's id, prompt, answer, error or reason to wait, in any letter case.
 	Search string
 }
@@ -66,7 +68,8 @@ func (f Filter) index() string {
 func (f Filter) matches(run Run) bool {
 	return (f.State == "" || run.State == f.State) && (f.Source == "" || run.Source == f.Source) &&
 		(f.SourceID == "" || run.SourceID == f.SourceID) && (f.Fault == "" || run.Fault == f.Fault) &&
-		(f.Profile == "" || strings.EqualFold(cmp.Or(run.Job.Profile, "default"), f.Profile)) && f.finds(run)
+		(f.Profile == "" || strings.EqualFold(cmp.Or(run.Job.Profile, "default"), f.Profile)) &&
+		(f.CreatedBy == "" || strings.EqualFold(run.CreatedBy, f.CreatedBy)) && f.finds(run)
 }
 
 func (f Filter) finds(run Run) bool {

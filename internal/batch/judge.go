@@ -19,15 +19,22 @@ type Judge struct {
 
 func (j Judge) String() string { return j.Provider + "/" + j.Model }
 
+// Choices returns those of the judge's runs.
+func (j Judge) Choices() queue.Choices {
+	return queue.Choices{Provider: j.Provider, Model: j.Model, Toolsets: []string{tools.None}, Options: queue.Options{SystemPrompt: new(score.JudgeInstructions)}}
+}
+
+// IsJudge reports whether these are a judge's choices, which name no profile.
+func IsJudge(c queue.Choices) bool {
+	return c.Profile == "" && c.SystemPrompt != nil && *c.SystemPrompt == score.JudgeInstructions
+}
+
 // askJudge completes a result that waits for its grade. The question is a run like any
 // other, so a worker holds the model's key, and its cost counts against the budgets.
 // A judge that gives no grade leaves an error, and never a score.
 func (t *trial) askJudge(ctx context.Context, r *results.Result) error {
 	prompt := score.JudgePrompt(t.row.Prompt, r.Output, t.row.Rubric, t.row.Targets)
-	job := queue.Job{
-		Prompt: prompt, Provider: t.plan.Judge.Provider, Model: t.plan.Judge.Model,
-		Toolsets: []string{tools.None}, FreshFolder: true, OnlyAsks: true, Options: queue.Options{SystemPrompt: new(score.JudgeInstructions)},
-	}
+	job := queue.Job{Prompt: prompt, FreshFolder: true, OnlyAsks: true}.With(t.plan.Judge.Choices())
 	failed := func(run queue.Run) bool {
 		_, err := gradeOf(run)
 		return err != nil

@@ -30,7 +30,7 @@ It has the blobs too, wherever they are kept. Settings are not in the store, and
 not in a backup.`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withStore(cmd.Context(), wiring.Lasting, func(s *session) error {
+			return a.withWholeStore(cmd.Context(), wiring.Lasting, func(s *session) error {
 				var summary backup.Summary
 				err := a.writeBackup(args[0], func(w io.Writer) (err error) {
 					summary, err = backup.Write(cmd.Context(), s.store.Store, w, backup.Options{Place: a.storePlace(), Hold: hold})

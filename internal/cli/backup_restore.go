@@ -44,7 +44,7 @@ the address where the backup was taken.`,
 			if err != nil {
 				return badInput(fmt.Errorf("%s: %w", args[0], err))
 			}
-			return a.withStore(ctx, wiring.ToRestore, func(s *session) error {
+			return a.withWholeStore(ctx, wiring.ToRestore, func(s *session) error {
 				keep := id == "keep" || id == "" && file.IsFrom(a.storePlace())
 				storeID, err := file.Restore(ctx, s.store.Store, keep)
 				if errors.Is(err, backup.ErrRefused) || errors.Is(err, queue.ErrWrongBlobStore) {

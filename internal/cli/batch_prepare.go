@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-fleet/drover/internal/api/actor"
 	"github.com/drover-fleet/drover/internal/batch"
 	"github.com/drover-fleet/drover/internal/batch/trajectory"
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -37,6 +38,13 @@ func (b *batchRun) prepare(ctx context.Context, detached bool) error {
 		chosen.Backend = cmp.Or(chosen.Backend, b.settings.Terminal.Backend)
 	}
 	if err := b.fleet.CheckTrials(ctx, b.plan.Job.Choices()); err != nil {
+		return err
+	}
+	me, err := b.fleet.Identity(ctx)
+	if err != nil {
+		return err
+	}
+	if err := b.plan.PermitRows(ctx, queue.CreatorOf(actor.Actor{Name: me.Name, Role: me.Role, Profiles: me.Profiles}), b.profile); err != nil {
 		return err
 	}
 	if b.alone && b.plan.Agent == batch.Model {

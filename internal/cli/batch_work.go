@@ -122,7 +122,7 @@ func (b *batchWork) fleetSlots(ctx context.Context, name string) (slots int) {
 
 // checkJudge refuses a judge that cannot be asked, before any answer is paid for.
 func (b *batchWork) checkJudge(ctx context.Context, judge batch.Judge) error {
-	choices := queue.Choices{Provider: judge.Provider, Model: judge.Model}
+	choices := judge.Choices()
 	err := b.fleet.CheckTrials(ctx, choices)
 	if err == nil && b.alone {
 		err = b.wire().CheckModel(choices, b.flags.total)

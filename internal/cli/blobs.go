@@ -42,7 +42,7 @@ was interrupted can be run again. An old folder or bucket is left as it is.`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.URL = args[0]
-			return a.withStore(cmd.Context(), wiring.Lasting, func(s *session) error {
+			return a.withWholeStore(cmd.Context(), wiring.Lasting, func(s *session) error {
 				if s.ownStore() && !s.store.Embedded.Durable() {
 					return badInput(errors.New("the store is in memory, and its blobs with it: stop 'drover up --ephemeral' first"))
 				}

@@ -29,6 +29,7 @@ func queryFlags(cmd *cobra.Command, query *client.RunQuery) {
 		})
 	}
 	textFlag(&query.Since, "since", "only runs that were created within this `TIME`, such as 12h, or since an RFC 3339 time")
+	textFlag(&query.CreatedBy, "created-by", "only runs that the token or user of this `NAME` has created")
 	textFlag(&query.Profile, "profile", "only runs of the profile with this `NAME`")
 	textFlag(&query.Search, "search", "only runs with this `TEXT` in their id, prompt, answer, error or reason to wait")
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"go.uber.org/zap"
 
@@ -50,6 +51,18 @@ func (a *app) withStore(ctx context.Context, need wiring.StoreNeed, do func(*ses
 	local := a.wire().Fleet(store)
 	defer local.Close()
 	return do(&session{Fleet: local, store: store, local: local})
+}
+
+// withWholeStore is withStore for a command that copies or replaces all of a store. With a warning
+// alone, a script could overwrite the fleet's backup with that of an empty home.
+func (a *app) withWholeStore(ctx context.Context, need wiring.StoreNeed, do func(*session) error) error {
+	if err := a.loadOnce(); err != nil {
+		return err
+	}
+	if a.settings.Server.URL != "" && a.settings.Redis.URL == "" {
+		return badInput(errors.New("this command does not go through DROVER_URL: set DROVER_REDIS_URL for the fleet's store, or unset DROVER_URL for this home's"))
+	}
+	return a.withStore(ctx, need, do)
 }
 
 const notThroughServer = "this command does not go through DROVER_URL, and uses this home's own store: set DROVER_REDIS_URL for the fleet's"

@@ -14,7 +14,9 @@ import (
 func (d *doctor) checkModelAnswers(ctx context.Context) []Finding {
 	client, err := d.ModelClient("", "")
 	switch {
-	case err != nil && d.settings.Redis.URL+d.settings.Server.URL != "" && d.settings.Model.Name == "":
+	case err != nil && d.settings.Server.URL != "" && d.settings.Redis.URL == "" && d.settings.Model.Name == "":
+		return found(OK, "none is needed, since commands go through a server", "")
+	case err != nil && d.settings.Redis.URL != "" && d.settings.Model.Name == "":
 		return found(Warning, err.Error(), "set a model if a worker is to run on this machine")
 	case err != nil:
 		return found(Failed, err.Error(), "set DROVER_MODEL, and DROVER_API_KEY or DROVER_BASE_URL")

@@ -176,7 +176,7 @@ func diffOf(before, after string) string {
 func (p *applyPlan) prunes(ctx context.Context, section string) bool {
 	entries, _ := fields.Of(&p.file).Get(section)
 	if p.prune && entries.Value.IsNil() {
-		warning.Sendf(ctx, "the file has no section %s, so --prune removes none of those: to remove them all, write '%[1]s: []'", section)
+		warning.Sendf(ctx, "the file lists no %s, so --prune removes none of those: to remove them all, write '%[1]s: []'", section)
 	}
 	return p.prune && !entries.Value.IsNil()
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/api/warning"
 	"github.com/drover-fleet/drover/internal/fleet/fleetfile"
+	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/internal/text/randid"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/scheduler/cron"
@@ -145,8 +147,7 @@ func (c *cronPlan) planJob(ctx context.Context, at fleetfile.Place, entry fleetf
 		c.features = append(c.features, spec.Requires()...)
 	}
 	c.write("cron job", entry.Label(), ifExists(before, exists), after, func(ctx context.Context) error {
-		// The job is now the file's. Its earlier creator could otherwise go on changing it.
-		spec.Creator = c.creator(ctx)
+		spec.Creator = cmp.Or(stored.Creator, c.creator(ctx))
 		job, err := c.jobs.Define(ctx, stored.ID, spec, entry.State)
 		if exists {
 			return c.record(ctx, err, "cron.edit", job.ID, changed...)
@@ -172,7 +173,30 @@ func (c *cronPlan) specFor(ctx context.Context, entry fleetfile.CronJob, stored 
 	if spec.Deliver, err = c.resolveChangedTargets(ctx, stored.Deliver, spec.Deliver); err != nil {
 		return spec, err
 	}
+	if err := c.permitEntry(stored, spec); err != nil {
+		return spec, err
+	}
 	return spec, c.checkJobChoices(ctx, queue.SourceCron, stored.Choices().Canonical(), entry.Choices)
+}
+
+// permitEntry holds a change to a submitter's job to its profile, as the file leaves that.
+func (c *cronPlan) permitEntry(stored cron.Job, spec cron.Spec) error {
+	if stored.Submitter == nil {
+		return nil
+	}
+	p, err := c.profileAfter(spec.Profile)
+	if err != nil {
+		return err
+	}
+	given, moved := spec.Choices(), p.Name != profile.Canonical(stored.Profile)
+	if !moved {
+		given = only(given, differing(stored.Choices().Canonical(), given)...)
+	}
+	job := queue.Job{Creator: stored.Creator}.With(given)
+	if spec.Script != nil && (moved || stored.Script == nil || *spec.Script != *stored.Script) {
+		job.Script = &queue.Stage{}
+	}
+	return c.permitIn(p, job)
 }
 
 // resolveChangedTargets does not check targets that stay, since the scheduler that knows them may be down.

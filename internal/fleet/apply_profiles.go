@@ -88,6 +88,14 @@ func (p *applyPlan) planProfileRemoval(ctx context.Context, stored client.Profil
 	}
 	delete(p.profilesAfter, stored.Name)
 	note := fmt.Sprintf("with its skills and its memory (entries: %d), which no file brings back", entries)
+	// A cron job or a webhook that names it is an error, but a file has no say over these.
+	users, err := p.tokensAndCardsOf(ctx, stored.Name)
+	if err != nil {
+		return err
+	}
+	if len(users) > 0 {
+		note += "; it is still named by " + nameSome(users)
+	}
 	p.remove("profile", stored.Name, note, stored, func(ctx context.Context) error {
 		_, err := p.RemoveProfile(ctx, stored.Name)
 		return err

@@ -154,7 +154,7 @@ func TestPruneRemovesOnlyFromTheFilesSectionsAndNothingInUse(t *testing.T) {
 		f.refused(client.CodeInvalid, `content:10: there is no one job "news"`)(f.Apply(f.ctx, prune(strings.Replace(setUp, "name: news", "name: other", 1))))
 
 		f.warnings = nil
-		f.same(f.apply(prune("webhooks:")), []string{"remove webhook triage"})
+		f.same(f.apply(prune("webhooks: []")), []string{"remove webhook triage"})
 		f.same(len(f.warnings), 3)
 		all := prune("profiles: []\ncron: []")
 		all.DryRun = true

@@ -23,6 +23,10 @@ func (l *Local) Batches(ctx context.Context, p client.Page) (batches []client.Ba
 // CheckTrials refuses choices that no trial could work with.
 func (l *Local) CheckTrials(ctx context.Context, choices queue.Choices) error {
 	choices = choices.Canonical()
+	isJudge := batch.IsJudge(choices)
+	if isJudge {
+		choices = queue.Choices{Profile: judgeProfile(l.creator(ctx)), Provider: choices.Provider, Model: choices.Model}
+	}
 	// Each row brings its own prompt.
 	job := queue.Job{NoAgent: true, Creator: l.creator(ctx)}.With(choices)
 	if err := job.Validate(); err != nil {
@@ -35,10 +39,18 @@ func (l *Local) CheckTrials(ctx context.Context, choices queue.Choices) error {
 		return err
 	}
 	p, err := l.profiles.Get(ctx, choices.Profile)
-	if err == nil && choices.Or(p.Choices()).CheckCommand != "" {
+	if err == nil && !isJudge && choices.Or(p.Choices()).CheckCommand != "" {
 		return invalidf(`a batch takes no --check, from a flag or a profile, since its rows' own checks score it: put the command in each row's "check"`)
 	}
 	return err
+}
+
+// judgeProfile is none, unless a submitter lacks the default one. Then it is that submitter's first.
+func judgeProfile(c queue.Creator) string {
+	if c.MayUse(profile.Default) == nil {
+		return ""
+	}
+	return c.Submitter.Profiles[0]
 }
 
 // DetachBatch has the fleet's workers run a batch.
@@ -115,9 +127,8 @@ func (l *Local) BatchHeartbeat(ctx context.Context, id string, beat protocol.Bea
 func (l *Local) SubmitTrial(ctx context.Context, id string, job queue.Job) (run queue.Run, err error) {
 	job.Creator = l.creator(ctx)
 	job.Key = job.OwnKey(job.Key)
-	// A judge names no profile, and a submitter may lack the default one.
-	if job.OnlyAsks && job.Profile == "" && job.MayUse(profile.Default) != nil {
-		job.Profile = job.Submitter.Profiles[0]
+	if batch.IsJudge(job.Choices()) {
+		job.Profile = judgeProfile(job.Creator)
 	}
 	if err := l.Permit(ctx, job); err != nil {
 		return run, err

@@ -66,6 +66,9 @@ func (l *Local) Export(ctx context.Context) (client.Exported, error) {
 	for i, job := range d.jobs {
 		file.Cron = append(file.Cron, cronEntry(job, numbers[i], labels))
 	}
+	if at := slices.IndexFunc(d.jobs, func(job cron.Job) bool { return job.Submitter != nil }); at >= 0 {
+		warning.Sendf(ctx, "the export has submitters' cron jobs, such as %s of %s: one that 'drover apply' creates anew is an admin's, and no longer kept to its profile", d.jobs[at].ID, d.jobs[at].CreatedBy)
+	}
 	const name = "the export"
 	content := fleetfile.Write(file)
 	if err := CheckFileForSecrets(name, content, l.cfg.Secrets()); err != nil {

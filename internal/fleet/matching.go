@@ -16,7 +16,8 @@ func (l *Local) Runs(ctx context.Context, q client.RunQuery) (runs []queue.Run, 
 		return nil, "", err
 	}
 	runs, next, err = l.runs.Page(ctx, queue.Filter{
-		State: q.State, Source: q.Source, SourceID: q.SourceID, Since: since, Profile: q.Profile, Fault: q.Fault, Search: q.Search, Limit: q.Size(),
+		State: q.State, Source: q.Source, SourceID: q.SourceID, Since: since, Profile: q.Profile, CreatedBy: q.CreatedBy,
+		Fault: q.Fault, Search: q.Search, Limit: q.Size(),
 	}, q.Cursor)
 	l.runs.ExplainWaits(ctx, runs)
 	return runs, next, err

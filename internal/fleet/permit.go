@@ -28,6 +28,10 @@ func (l *Local) Permit(ctx context.Context, job queue.Job) error {
 	if err != nil {
 		return asInvalid(err)
 	}
+	return l.permitIn(p, job)
+}
+
+func (l *Local) permitIn(p profile.Profile, job queue.Job) error {
 	if len(job.Toolsets)+len(job.Skills) > 0 {
 		registry, err := l.cfg.Toolsets()
 		if err != nil {

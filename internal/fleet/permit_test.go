@@ -243,3 +243,50 @@ func TestEveryChoiceIsPlacedForSubmitters(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileLeavesASubmittersJobItsOwnAndWithinItsProfile(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		f.withProfiles()
+		alice := f.as("alice", "tight")
+		job := testenv.Must(alice.CreateCronJob(alice.ctx, client.CronRequest{CronFields: client.CronFields{
+			Name: "hers", Schedule: "@yearly", Prompt: "go", Choices: queue.Choices{Profile: "tight"},
+		}}))(f)
+		apply := func(more string) (client.Applied, error) {
+			return f.Apply(f.ctx, client.ApplyRequest{Content: "cron:\n- name: hers\n  schedule: '@daily'\n  prompt: go\n  profile: tight\n" + more})
+		}
+		f.refused(client.CodeInvalid, "--grant check")(apply("  check: 'true'\n"))
+		testenv.Must(apply(""))(f)
+		if got := testenv.Must(alice.PauseCronJob(alice.ctx, job.ID))(f); got.Schedule != "@daily" || got.Submitter == nil {
+			f.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestRemovingAProfileNamesWhatStillNeedsIt(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		f.withProfiles()
+		f.as("alice", "tight")
+		card := f.card(client.CardRequest{Title: "go", Assignee: "tight"})
+		planned := testenv.Must(f.Apply(f.ctx, client.ApplyRequest{Content: "profiles: []", Prune: true, DryRun: true}))(f)
+		if !slices.ContainsFunc(planned.Changes, func(c client.AppliedChange) bool {
+			return strings.HasSuffix(c.Note, "the token alice, the card "+card.ID)
+		}) {
+			f.Errorf("got %+v", planned)
+		}
+		testenv.Must(f.SubscribeWebhook(f.ctx, client.Webhook{Name: "hook", Prompt: "go", Choices: queue.Choices{Profile: "tight"}}))(f)
+		testenv.Must(f.RemoveProfile(f.ctx, "tight"))(f)
+		if last := f.warnings[len(f.warnings)-1]; !strings.Contains(last, "the token alice, the card "+card.ID+", the webhook hook") {
+			f.Errorf("got the warning %s", last)
+		}
+	})
+}
+
+func TestSlipsThatWouldRemoveOrRevealSomethingAreCaught(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		testenv.Must(f.CreateCronJob(f.ctx, client.CronRequest{CronFields: client.CronFields{Schedule: "@yearly", Prompt: "go"}}))(f)
+		f.same(testenv.Must(f.Apply(f.ctx, client.ApplyRequest{Content: "cron:\n#- name: x\n", Prune: true}))(f).Changes, []client.AppliedChange{})
+		f.refused(client.CodeInvalid, "did you mean webhooks")(f.Apply(f.ctx, client.ApplyRequest{Content: "webhook: &h\n- name: x\n  prompt: a\n"}))
+		signing := queue.Choices{Options: queue.Options{Secrets: []string{"hunter2hunter2"}}}
+		f.refused(client.CodeInvalid, "--secret-env")(f.SubscribeWebhook(f.ctx, client.Webhook{Name: "hook", Prompt: "go", Choices: signing}))
+	})
+}

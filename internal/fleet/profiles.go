@@ -102,6 +102,13 @@ func (l *Local) RemoveProfile(ctx context.Context, name string) (client.Profile,
 	if err != nil {
 		return p, err
 	}
+	users, err := l.usersOf(ctx, p.Name)
+	if err != nil {
+		return p, err
+	}
+	if len(users) > 0 {
+		warning.Sendf(ctx, "the profile %s is still named by %s, whose runs fail until it is created again", p.Name, nameSome(users))
+	}
 	// The profile goes last, so that a request that failed can be sent again.
 	if err := errors.Join(l.memory.Clear(ctx, p.Name), l.skills.Clear(ctx, p.Name), sessions.Forget(ctx, l.runs.Redis(), p.Name)); err != nil {
 		return p, err

@@ -131,7 +131,7 @@ func (r *reader) structure(n *yaml.Node, into any, path string, depth int) error
 	for _, pair := range pairs {
 		field, known := all.Get(nameOf(pair.Key.Value))
 		switch {
-		case !known && path == "" && pair.Value.Anchor != "":
+		case !known && path == "" && pair.Value.Anchor != "" && !isMisspelt(nameOf(pair.Key.Value), all.Names()):
 			continue // It is there to be merged elsewhere.
 		case !known:
 			return r.errorf(pair.Key, "unknown key %.80q: %s", pair.Key.Value, suggest.Choices(nameOf(pair.Key.Value), slices.Sorted(slices.Values(all.Names()))))
@@ -158,6 +158,10 @@ func checkField(field fields.Field, written *yaml.Node) error {
 	return fields.List{field}.Check()
 }
 
+func isMisspelt(name string, known []string) bool {
+	return slices.ContainsFunc(known, func(other string) bool { return name+"s" == other || name == other+"s" })
+}
+
 // value sets into. name is what errors call it.
 func (r *reader) value(n *yaml.Node, into reflect.Value, name, path string, depth int) (err error) {
 	n, err = r.visit(n, depth)
@@ -165,7 +169,8 @@ func (r *reader) value(n *yaml.Node, into reflect.Value, name, path string, dept
 		return err
 	}
 	if _, anyJSON := into.Interface().(json.RawMessage); yamlfile.IsNull(n) && !anyJSON {
-		if into.Kind() == reflect.Slice {
+		// A section whose entries are all commented out must not have --prune remove everything.
+		if isSection := !strings.Contains(path, "."); into.Kind() == reflect.Slice && !isSection {
 			into.Set(reflect.MakeSlice(into.Type(), 0, 0))
 		}
 		return nil

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -50,7 +51,7 @@ func (g Grants) Check() error {
 		case pattern == "":
 			return fmt.Errorf("the grant %s has an empty pattern: give one, or drop the colon to grant any", kind)
 		case kind == grantRepo && strings.Contains(pattern, "*"):
-			return fmt.Errorf("the grant repo takes the start of a URL, and no glob: drop the *")
+			return errors.New("the grant repo takes the start of a URL, and no glob: drop the *")
 		case kind == grantRepo:
 			_, err = gitname.ParsePrefix(pattern)
 		default:

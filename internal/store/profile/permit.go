@@ -27,6 +27,11 @@ var grantsFor = map[string][]string{
 	"image": {grantImage}, "build": {grantImage}, "writable_root": {grantImage}, "scenario": {grantImage, grantScript, grantCheck},
 }
 
+// described has words for the fields whose names would mean little to a user.
+var described = map[string]string{
+	"check_command": "a check", "check": "a check", "script": "a script", "setup": "a row's files or set-up", "scenario": "a Harbor or SWE-bench task",
+}
+
 // ownedWorkspaces start the names of the workspaces that belong to cards, cron jobs and chats.
 var ownedWorkspaces = []string{"card-", "cron-", "profile-"}
 
@@ -104,7 +109,7 @@ func (p Profile) permitField(job queue.Job, field fields.Field) error {
 		name = field.String()
 	}
 	for _, kind := range kinds {
-		if err := p.needs(kind, name, cmp.Or(field.Alias(), field.Name)); err != nil {
+		if err := p.needs(kind, name, cmp.Or(described[field.Name], field.Name)); err != nil {
 			return err
 		}
 	}

@@ -46,7 +46,7 @@ type Profile struct {
 	Image        string      `json:"image,omitempty"`
 	queue.Budget
 	queue.Options
-	Grants Grants `json:"grants,omitempty" jsonschema:"What a submitter may choose beyond what the profile sets, such as check or workspace:team-*."`
+	Grants Grants `json:"grants,omitempty" flag:"grant" jsonschema:"What a submitter may choose beyond what the profile sets, such as check or workspace:team-*."`
 }
 
 // Choices returns those that the profile makes for its jobs.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/drover-fleet/drover/internal/text/lazy"
+	"github.com/drover-fleet/drover/internal/text/plainjson"
 )
 
 var placeholder = lazy.Regexp(`\{(\{)?([\pL_][\pL\d_ .-]*)\}(\})?`)
@@ -74,6 +75,6 @@ func Descend(value json.RawMessage, steps []string) json.RawMessage {
 			return nil
 		}
 	}
-	list, _ := json.Marshal(items) // Each is valid JSON.
+	list, _ := plainjson.Marshal(items) // Each is valid JSON.
 	return list
 }
