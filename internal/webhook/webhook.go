@@ -85,9 +85,9 @@ func (w Webhook) Validate() (field string, err error) {
 	if err := webhookenv.Check(w.SecretEnv); err != nil {
 		return "secret_env", fmt.Errorf("secret_env is not valid: %w", err)
 	}
-	// This quotes nothing, since it may be the secret itself.
-	if slices.ContainsFunc(w.Secrets, func(name string) bool { return name != strings.ToUpper(name) }) {
-		return "secrets", errors.New("--secret takes the name, in capitals, of a secret for the job's commands: put the signing secret in a variable on the servers, and name that with --secret-env")
+	// What looks like no variable's name is probably the signing secret itself, so the error quotes nothing.
+	if slices.ContainsFunc(w.Secrets, func(name string) bool { return name != strings.ToUpper(name) && !strings.Contains(name, "_") }) {
+		return "secrets", errors.New("--secret takes the name of a secret for the job's commands, such as NPM_TOKEN: put the signing secret in a variable on the servers, and name that with --secret-env")
 	}
 	for i, filter := range w.Filters {
 		if err := filter.Check(); err != nil {
