@@ -8,7 +8,7 @@ RACE ?= $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 # The vendors' SDKs check our requests from a module of their own, which only a full run includes.
 SDKTEST := $(if $(filter ./...,$(PACKAGES)),internal/model/sdktest)
 
-.PHONY: build install dist demo test test-live test-model lint lint-python chaos bench soak
+.PHONY: build install dist demo test test-live test-model test-cluster lint lint-python chaos bench soak
 
 build: ## Build bin/drover
 	CGO_ENABLED=0 $(GO) build $(BUILD_FLAGS) -o bin/drover ./cmd/drover
@@ -49,6 +49,9 @@ test-live: ## Run the backends' suite at Modal, Daytona and Vercel, for each who
 test-model: ## Run a small real model through drover; needs curl, micromamba and redis-server, and downloads the rest
 	e2e/realmodel/serve.sh --download
 	CI=true DROVER_TEST_MODEL=1 $(GO) test ./e2e -run '^TestRealModel$$' -count=1 -v -timeout 2h
+
+test-cluster: ## Build the image, and follow docs/deploy.md on a real cluster and on Compose; needs Linux, root, mmdebstrap and the tests' services
+	CI=true DROVER_TEST_CLUSTER=1 $(GO) test ./e2e -run '^TestDeployment$$' -count=1 -v -timeout 1h
 
 lint: lint-python ## Run go vet, golangci-lint, ruff and mypy
 	$(GO) vet ./...
