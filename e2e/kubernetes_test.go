@@ -127,7 +127,8 @@ func parksForANodeAndFailsForAnImage(f podFleet) {
 
 func waitsForTheAPIServer(f podFleet) {
 	worker := f.worker()
-	begun := f.detach("sh -c 'sleep 600 >/dev/null 2>&1 & echo $! >pid'\nsleep 601\nkill -0 $(cat pid) && hostname")
+	// If the cut comes before the second command has started, that is run afterwards, and so must end.
+	begun := f.detach("sh -c 'sleep 600 >/dev/null 2>&1 & echo $! >pid'\nsleep 25\nkill -0 $(cat pid) && hostname")
 	pod := f.awaitPod(begun, 2)
 	f.ns.Cut()
 	worker.awaitLog("this worker is unfit")
