@@ -43,7 +43,10 @@ func fixesTheTypo(_ context.Context, req modeltest.Request) modeltest.Response {
 	done := slices.ContainsFunc(req.Messages, func(m model.Message) bool { return len(m.Calls) > 0 && strings.Contains(m.Calls[0].Arguments, command) })
 	switch {
 	case !done:
-		return withItsShell(req, command)
+		// What comes with a call is no part of the answer.
+		first := withItsShell(req, command)
+		first.Text = "I will see to it."
+		return first
 	case len(req.Tools) == 1:
 		// This is how mini-swe-agent is told that the work is done.
 		last := withItsShell(req, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")

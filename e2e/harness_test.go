@@ -134,6 +134,7 @@ func TestAHarnessThatCannotWorkSaysWhy(t *testing.T) {
 		{queue.FaultAgent, "could not do its task: no way", []string{"--harness-command", "echo '[FAILED] no way'"}},
 		{queue.FaultModel, "set DROVER_PROVIDER to anthropic", []string{"--harness-command", "route=messages; " + askOnce}},
 		{queue.FaultModel, "prompt is too long", []string{"--harness", "tiny"}},
+		{queue.FaultModel, "prompt is too long", []string{"--harness-command", askOnce + "; exit 0"}},
 		{queue.FaultModel, "prompt is too long", []string{"--harness-command", "while :; do (" + askOnce + "); done"}},
 		{queue.FaultInfrastructure, "drop --ask", []string{"--harness", "tiny", "--ask"}},
 		{"", "401 Unauthorized", []string{"--harness-command", "OPENAI_API_KEY=" + providersKey[:8] + "; " + askOnce}},
@@ -141,7 +142,9 @@ func TestAHarnessThatCannotWorkSaysWhy(t *testing.T) {
 	} {
 		expectEnding(t, f.finish(append(c.flags, "go")...), c.fault, c.said)
 	}
-	wantEqual(t, "the requests that reached the model", len(f.model.Requests()), 1+10)
+	wantEqual(t, "the requests that reached the model", len(f.model.Requests()), 1+1+10)
+	wantIn(t, f.finish("--harness-command", "echo oops >&2", "go").Warning, "gave no answer", "oops")
+	f.run("run", "go", "--harness", "drover", "--harness-command", "true").refused("drop one")
 	run := f.ended(waits)
 	expectEnding(t, run, queue.FaultAgent, "seems to wait for input")
 	wantIn(t, run.Error, "Continue? [y/n]")
@@ -202,7 +205,10 @@ func TestAnOutageParksAHarnessAndABrokenReplyDoesNotFailIt(t *testing.T) {
 
 	cut.Store(true)
 	streamed := strings.Replace(askOnce, `{"messages"`, `{"stream":true,"messages"`, 1)
-	expectEnding(t, f.finish("--harness-command", streamed, "go"), "", "[DONE]")
+	run = f.finish("--harness-command", streamed, "go")
+	expectEnding(t, run, "", "[DONE]")
+	// It had no reply yet, but it may have run commands.
+	wantIn(t, run.Warning, "may have repeated a command")
 }
 
 func TestAHarnessGoesOnWithItsFilesAfterItsMachineIsLost(t *testing.T) {

@@ -212,6 +212,8 @@ func (j Job) checkValues() error {
 		return errors.New("a chat has no end to check: drop --check, --goal and --output-schema, or use 'drover run'")
 	case j.HasRequirements() && j.Scenario != nil:
 		return errors.New("a Harbor task is judged by its own tests: drop --check, --goal and --output-schema")
+	case j.Harness == OwnAgent && j.HarnessCommand != "":
+		return errors.New("--harness drover is drover's own agent, which takes no --harness-command: drop one")
 	case j.Timeout < 0:
 		return fmt.Errorf("the timeout is %s: it must be positive", time.Duration(j.Timeout))
 	}

@@ -187,9 +187,10 @@ func (l *launch) judge(ctx context.Context, ran backends.Result, stopped error, 
 	if errors.Is(calls.LastFailure, agent.ErrBrokeOff) {
 		stopped = cmp.Or(stopped, calls.LastFailure)
 	}
-	if stopped == nil && ran.ExitCode == 0 {
-		if calls.LastFailure != nil {
-			a.journal.warn("the harness answered although its last model call had failed: " + mask(calls.LastFailure.Error()))
+	// Some agents print the provider's refusal as their answer, and exit with 0.
+	if stopped == nil && ran.ExitCode == 0 && calls.LastFailure == nil {
+		if calls.Calls == 0 && strings.TrimSpace(ran.Output) == "" {
+			a.journal.warn("the harness called no model and gave no answer. The end of its output: " + cmp.Or(mask(l.endOfOutput("")), "none"))
 		}
 		// The files are stored first, since a harness that has answered is not started again for what a loss would take.
 		a.startCheckpoint()
@@ -234,7 +235,7 @@ func (l *launch) notInstalled(result *queue.StageResult) error {
 	}
 	// The shell's message starts with a path that differs in each run.
 	said := strings.ReplaceAll(result.Output, path.Join(l.dir, "command")+": ", "")
-	return fmt.Errorf("the harness %s is not installed (%s): install it %s", l.entry.Name, said, place)
+	return fmt.Errorf("the harness %s, or a program that it runs, is not installed (%s): install it %s", l.entry.Name, said, place)
 }
 
 // endOfOutput returns the ends of both outputs, with standard error last, since the cause is usually there.

@@ -50,6 +50,8 @@ type harnessState struct {
 	recap []string
 	// replied says that the model has replied in this conversation, and atWork that the harness has not ended since it last did.
 	replied, atWork bool
+	// started says that its last start has not come to an end of its own. It may have run commands before its first reply.
+	started bool
 }
 
 type openCall struct{ agent, id string }
@@ -70,7 +72,7 @@ func (s *harnessState) apply(e transcript.Event) {
 		}
 	case transcript.KindFork:
 		s.reopen(0)
-		s.answer, s.atWork = nil, false
+		s.answer, s.atWork, s.started = nil, false, false
 	case transcript.KindUser:
 		switch {
 		case e.Agent != "", !hadTask && e.Sender == "":
@@ -85,9 +87,12 @@ func (s *harnessState) apply(e transcript.Event) {
 		}
 	case transcript.KindStage:
 		if e.Stage == HarnessStage {
-			s.lastSaid = ""
+			s.lastSaid, s.started = "", true
 		}
 	case transcript.KindStageResult:
+		if e.Stage == HarnessStage {
+			s.started = e.Interrupted
+		}
 		if e.Stage == HarnessStage && !e.Failed {
 			s.applyAnswer(gjson.Get(e.Text, "output").Str)
 		}
@@ -148,9 +153,9 @@ func (s *harnessState) remember(label, text string, limit int) {
 }
 
 func (s *harnessState) brief() Brief {
-	brief := Brief{Conversation: s.number, Interrupted: s.atWork}
+	brief := Brief{Conversation: s.number, Interrupted: s.atWork || s.started}
 	task, news := s.Messages[0].Text, slices.Clone(s.unread)
-	if s.atWork || len(news) == 0 && len(s.recap) > 0 {
+	if brief.Interrupted || len(news) == 0 && len(s.recap) > 0 {
 		news = append(news, goOn)
 	}
 	first, size := len(s.recap), 0

@@ -51,8 +51,9 @@ var builtIn = map[string]Custom{
 		Install: "npm install -g @anthropic-ai/claude-code",
 	},
 	"opencode": {
-		Command: `opencode run --auto --title drover <"$PROMPT_FILE"`,
-		Resume:  `opencode run --auto --continue <"$PROMPT_FILE"`,
+		// It prints what the model says at every step, so the model's last words serve as the answer.
+		Command: `opencode run --auto --title drover <"$PROMPT_FILE" >&2`,
+		Resume:  `opencode run --auto --continue <"$PROMPT_FILE" >&2`,
 		Install: "npm install -g opencode-ai",
 	},
 	"mini-swe-agent": {

@@ -27,6 +27,7 @@ type (
 	operation struct {
 		ID          string                `json:"operationId"`
 		Summary     string                `json:"summary"`
+		Description string                `json:"description,omitempty"`
 		Security    []map[string][]string `json:"security"`
 		Parameters  []parameter           `json:"parameters,omitempty"`
 		RequestBody *payload              `json:"requestBody,omitempty"`
@@ -92,6 +93,9 @@ func (rt route) describe(method, path string, named schemas) operation {
 	// A route that writes its own reply may also fail in its own media, as with the sign-in page or a check that is not ready.
 	if rt.in == nil && rt.out == nil && rt.media != jsonMedia {
 		op.Responses["default"].Content[rt.media] = content{}
+	}
+	if roles, limited := rolesWith[rt.access]; limited {
+		op.Description = "Needs the role " + roles + "."
 	}
 	if rt.access != anyone {
 		op.Security = append(op.Security, map[string][]string{"token": {}})
