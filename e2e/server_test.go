@@ -90,7 +90,12 @@ func TestUpServesTheAPIWithATokenThatStaysSecret(t *testing.T) {
 		"/v1/cards": {"kanban", "list"}, "/v1/cards/" + card: {"kanban", "show", card}, "/v1/workers": {"workers"}, "/v1/batches": {"batch", "list"},
 		"/v1/batches/" + ask[protocol.Record](f.home, "batch", "status", "scores").ID: {"batch", "status", "scores"},
 	} {
-		if served, printed := decode[any](t, api.send(200, "GET "+path, "")), ask[any](f.home, args...); !reflect.DeepEqual(served, printed) {
+		served, printed := decode[any](t, api.send(200, "GET "+path, "")), ask[any](f.home, args...)
+		if strings.HasPrefix(path, "/v1/batches/") {
+			// That command reads the batch's folder, and only the fleet knows who ran it.
+			delete(served.(map[string]any), "created_by")
+		}
+		if !reflect.DeepEqual(served, printed) {
 			t.Errorf("%s gives\n%s\nand the command\n%s", path, testenv.Must(json.Marshal(served))(t), testenv.Must(json.Marshal(printed))(t))
 		}
 	}

@@ -71,7 +71,7 @@ func (a *attempt) recordAnswer() {
 func (a *attempt) parkForAnswer(asked transcript.Event) error {
 	files := a.sandbox.checkpointer()
 	// Even an empty folder gets a checkpoint, so that a new sandbox counts as having all its files.
-	files.enqueue(func() { files.takeOrWarn(false) })
+	files.enqueue(func() { files.takeOrWarn(a.fileState().length, false) })
 	files.finish(false)
 	session, _ := a.sandbox.current()
 	a.journal.Add(asked)

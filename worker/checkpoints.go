@@ -71,9 +71,14 @@ func (a *attempt) newCheckpointer(session *backends.Session) *checkpointer {
 
 // start takes a checkpoint in the background, if anything may have changed since the last.
 func (c *checkpointer) start() {
+	if c == nil {
+		return
+	}
+	// The events are counted now. By the time the checkpoint begins, the model may have replied, and the files would pass for the next step's.
+	covers := c.attempt.fileState().length
 	c.enqueue(func() {
 		if c.failed || len(c.attempt.fileState().since) > 0 {
-			c.takeOrWarn(false)
+			c.takeOrWarn(covers, false)
 		}
 	})
 }
@@ -127,7 +132,7 @@ func (c *checkpointer) watchBackground() {
 	c.timer = time.AfterFunc(backgroundInterval, func() {
 		c.enqueue(func() {
 			if c.last == nil || len(c.last.Processes) > 0 {
-				c.takeOrWarn(false)
+				c.takeOrWarn(c.attempt.fileState().length, false)
 			}
 			c.timer.Reset(backgroundInterval)
 		})
@@ -143,7 +148,7 @@ func (c *checkpointer) finish(ended bool) {
 	defer context.AfterFunc(c.attempt.worker.working, func() { time.AfterFunc(lastCheckpointTimeout, c.cancel) })()
 	c.enqueue(func() {
 		if c.failed || c.workspace != nil || c.session.MayHaveProcesses() || len(c.attempt.fileState().since) > 0 {
-			c.takeOrWarn(ended)
+			c.takeOrWarn(c.attempt.fileState().length, ended)
 		}
 	})
 	_ = c.wait(context.Background()) // Only a context ends it early.
@@ -164,9 +169,8 @@ func (c *checkpointer) stop() {
 	}
 }
 
-func (c *checkpointer) takeOrWarn(ended bool) {
+func (c *checkpointer) takeOrWarn(covers int, ended bool) {
 	a := c.attempt
-	covers := a.fileState().length
 	switch err := c.take(c.ctx, covers, ended); {
 	case err == nil:
 		c.failed = false

@@ -9,8 +9,6 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
-
-	"github.com/drover-fleet/drover/internal/net/httpjson"
 )
 
 const translationsTimeout = 10 * time.Second
@@ -80,7 +78,7 @@ func describeFields(fields map[string]json.RawMessage, key string, texts map[str
 func (c *client) translations(ctx context.Context, domain string) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, translationsTimeout)
 	defer cancel()
-	options := &websocket.DialOptions{HTTPClient: &http.Client{CheckRedirect: httpjson.NoRedirects}}
+	options := &websocket.DialOptions{HTTPClient: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
 	conn, _, err := websocket.Dial(ctx, c.base+"/api/websocket", options) //nolint:bodyclose // Dial closes it
 	if err != nil {
 		return nil, err
