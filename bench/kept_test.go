@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -43,6 +44,7 @@ func (f *fleet) keepRuns(count int) {
 			"created": fmt.Sprint(at), "started": fmt.Sprint(at), "finished": fmt.Sprint(ended),
 			"job": string(testenv.Must(json.Marshal(job))(f.tb)), "outcome": string(testenv.Must(json.Marshal(outcome))(f.tb)),
 		})
+		delete(record, "kind")
 		pipe.HSet(ctx, "drover:run:"+id, record)
 		for _, index := range []string{"runs", "runs:state:" + record["state"], "runs:source:" + record["source"], "runs:profile:" + job.Profile} {
 			pipe.ZAdd(ctx, "drover:"+index, redis.Z{Score: float64(at), Member: id})
@@ -51,6 +53,22 @@ func (f *fleet) keepRuns(count int) {
 		if pipe.Len() > 3000 || age == count-1 {
 			testenv.Must(pipe.Exec(ctx))(f.tb)
 		}
+	}
+	f.indexAll()
+}
+
+// indexAll has the store's own code index every run, as it does those of an earlier version.
+func (f *fleet) indexAll() {
+	ctx, client := f.tb.Context(), f.store.Redis()
+	testenv.NoError(f.tb, client.Del(ctx, "drover:indexed").Err())
+	for left := int64(1); left > 0; {
+		// A consumer begins with its upkeep, and then waits a minute.
+		consumer := testenv.Must(f.store.Consume(ctx, queue.ConsumerConfig{Concurrency: 1, Private: true}, func(*queue.Lease) {}))(f.tb)
+		for began := time.Now(); left > 0 && time.Since(began) < time.Minute; time.Sleep(200 * time.Millisecond) {
+			mark := cmp.Or(client.HGet(ctx, "drover:indexed", "time").Val(), "0")
+			left = testenv.Must(client.ZCount(ctx, "drover:expiry", "("+mark, "+inf").Result())(f.tb)
+		}
+		consumer.Close()
 	}
 }
 

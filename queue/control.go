@@ -102,7 +102,7 @@ func (s *Store) Retry(ctx context.Context, id string, opt RetryOptions) (Run, er
 	if err != nil {
 		return Run{}, err
 	}
-	return s.change(ctx, retryScript, id, run.FinishedAt.UnixMicro(), opt.FromStart, queue, encoded, requires, ending)
+	return s.change(ctx, retryScript, id, run.FinishedAt.UnixMicro(), opt.FromStart, queue, encoded, requires, ending, originOf(job), job.SourceID)
 }
 
 // endingNote returns the journal entry that keeps how a run ended, which a retry clears from its record.

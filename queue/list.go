@@ -1,13 +1,10 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -35,66 +32,53 @@ func runOrNotFound(id string, r record.Hash) (Run, error) {
 	return runOf(r)
 }
 
-// Filter picks runs. Its zero value picks all.
-type Filter struct {
-	State    State
-	Source   Source
-	SourceID string
-	Limit    int
-	// Since picks the runs that were created at that time or later.
-	Since time.Time
-	// Profile is "default" for the jobs that name none.
-	Profile string
-	// CreatedBy is as in Creator.
-	CreatedBy string
-	Fault     Fault
-	// Search is a text in a run's id, prompt, answer, error or reason to wait, in any letter case.
-	Search string
-}
-
-// index returns the smallest index that is likely to cover the filter.
-func (f Filter) index() string {
-	switch {
-	case f.Fault != "":
-		return prefix + "runs:state:" + string(Failed)
-	case f.State != "" && (f.Source == "" || f.State != Succeeded):
-		return prefix + "runs:state:" + string(f.State)
-	case f.Source != "":
-		return prefix + "runs:source:" + string(f.Source)
-	}
-	return prefix + "runs"
-}
-
-func (f Filter) matches(run Run) bool {
-	return (f.State == "" || run.State == f.State) && (f.Source == "" || run.Source == f.Source) &&
-		(f.SourceID == "" || run.SourceID == f.SourceID) && (f.Fault == "" || run.Fault == f.Fault) &&
-		(f.Profile == "" || strings.EqualFold(cmp.Or(run.Job.Profile, "default"), f.Profile)) &&
-		(f.CreatedBy == "" || strings.EqualFold(run.CreatedBy, f.CreatedBy)) && f.finds(run)
-}
-
-func (f Filter) finds(run Run) bool {
-	wanted := strings.ToLower(f.Search)
-	return wanted == "" || slices.ContainsFunc([]string{run.ID, run.Job.Prompt, run.Output, run.Error, run.Waiting}, func(text string) bool {
-		return strings.Contains(strings.ToLower(text), wanted)
-	})
-}
+// A search reads the texts of each run. One page of it ends once it has read this many runs, or this many bytes.
+const searchedRuns, searchedBytes = 10_000, 64 << 20
 
 // List returns runs, the newest first.
 func (s *Store) List(ctx context.Context, f Filter) ([]Run, error) {
-	runs, _, err := s.Page(ctx, f, "")
-	return runs, err
+	all := []Run{}
+	for limit, cursor := f.Limit, ""; ; f.Limit = max(limit-len(all), 0) {
+		runs, next, err := s.Page(ctx, f, cursor)
+		if err != nil {
+			return nil, err
+		}
+		all, cursor = append(all, runs...), next
+		if next == "" || limit > 0 && len(all) >= limit {
+			return all, nil
+		}
+	}
 }
 
 // Page is List from a cursor on, which is empty at first. It also returns the
-// cursor of the next page, if there is one.
+// cursor of the next page, if there is one. The work for one page of a Search is
+// bounded, so that page may be short or empty, and still have a next one.
 func (s *Store) Page(ctx context.Context, f Filter, cursor string) (runs []Run, next string, err error) {
+	var searched, size int
 	query := page.Query{Key: f.index(), Descending: true, Cursor: cursor, Limit: f.Limit}
+	query.Enough = func() bool { return searched >= searchedRuns || size >= searchedBytes }
 	if !f.Since.IsZero() {
 		query.Lowest = f.Since.UnixMicro()
 	}
-	return page.Read(ctx, s.redis, query, func(ids []string) (map[string]Run, error) {
+	// Only the runs that have ended are indexed by kind.
+	if f.isNarrowerThanIndex() && (f.State == "" || f.State.Final()) {
+		query.Range = func(within redis.ZRangeArgs) ([]redis.Z, error) { return s.candidates(ctx, f, within) }
+	}
+	return page.Read(ctx, s.redis, query, func(ids []string) (picked map[string]Run, err error) {
+		if f.isNarrowerThanIndex() {
+			ids, err = s.narrow(ctx, ids, labelFields, f.mayMatch)
+		}
+		if f.Search != "" && err == nil {
+			ids, err = s.narrow(ctx, ids, textFields, func(r record.Hash) bool {
+				searched, size = searched+1, size+len(r["job"])+len(r["outcome"])
+				return f.mayFind(r)
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
 		runs, err := s.getAll(ctx, ids)
-		picked := map[string]Run{}
+		picked = map[string]Run{}
 		for _, run := range runs {
 			if f.matches(run) {
 				picked[run.ID] = run
@@ -102,6 +86,17 @@ func (s *Store) Page(ctx context.Context, f Filter, cursor string) (runs []Run, 
 		}
 		return picked, err
 	})
+}
+
+// narrow returns those of the runs that pass a test of some of their fields.
+func (s *Store) narrow(ctx context.Context, ids, fields []string, passes func(record.Hash) bool) (passed []string, err error) {
+	records, err := s.readFields(ctx, ids, fields...)
+	for _, r := range records {
+		if passes(r) {
+			passed = append(passed, r["id"])
+		}
+	}
+	return passed, err
 }
 
 // CountSince counts by state the kept runs that were created at or after each time.

@@ -62,6 +62,7 @@ func (s *Store) submit(ctx context.Context, job Job, unknown versioned.Unknown, 
 	reply, err := s.call(ctx, submitScript, append([]any{
 		"run_" + randid.Hex(16), encoded, job.Queue, string(job.Source), job.Key, job.Workspace, job.Settle, full != nil,
 		job.Profile, job.Account, job.NoAgent || job.Attended, requires, strings.Join(append(job.blobs(), start.Keep...), ","),
+		originOf(job), job.SourceID,
 	}, entries...)...).StringSlice()
 	switch {
 	case errors.Is(err, ErrFull):

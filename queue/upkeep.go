@@ -77,23 +77,26 @@ func (c *Consumer) expectAnything() {
 	c.hook.expectTask()
 }
 
-// tidy removes old runs, deletes the blobs that nothing keeps, and archives journals. It goes
-// on for a moment after the consumer is closed. Otherwise a store that only short commands
-// use, each with a consumer of its own, would never be tidied.
+// tidy removes old runs, indexes those of earlier versions, deletes the blobs that nothing keeps, and
+// archives journals. It goes on for a moment after the consumer is closed. Otherwise a store that only
+// short commands use, each with a consumer of its own, would never be tidied.
 func (c *Consumer) tidy(alive context.Context) error {
 	ctx, cancel := outlast(alive, blobCleanUpTimeout)
 	defer cancel()
 	if err := c.expire(ctx); err != nil {
 		return err
 	}
-	// A backlog of journals must not keep the next round from removing runs.
-	archiving, stop := context.WithTimeout(alive, expireEvery)
+	// A backlog of journals, or of runs to index, must not keep the next round from removing runs.
+	round, stop := context.WithTimeout(alive, expireEvery)
 	defer stop()
+	if err := c.store.catchUpIndex(round); err != nil && round.Err() == nil {
+		c.log.Warn("cannot index the runs of an earlier version, so some lists are slower; trying again later", zap.Error(err))
+	}
 	archive := archiveUnlessInRedis
 	if c.store.blobs.hasURL() {
 		archive = archiveAlways
 	}
-	if err := c.store.blobs.tidy(ctx, archiving, archive, archiveAfter); err != nil && alive.Err() == nil {
+	if err := c.store.blobs.tidy(ctx, round, archive, archiveAfter); err != nil && alive.Err() == nil {
 		c.log.Warn("cannot tidy the blob store; trying again later", zap.Error(err))
 	}
 	return nil

@@ -116,9 +116,22 @@ func (c Chats) chatIn(ctx context.Context, workspace, except string) (string, er
 	if workspace == "" {
 		return "", nil
 	}
-	chats, err := c.runs.List(ctx, queue.Filter{Source: queue.SourceChat})
+	// The queued ones are read twice, so that a chat which changes its state meanwhile is in one of the lists.
+	for _, state := range []queue.State{queue.Queued, queue.Running, queue.Queued} {
+		chats, err := c.runs.List(ctx, queue.Filter{State: state, Source: queue.SourceChat})
+		if err != nil {
+			return "", err
+		}
+		if id, err := c.liveAmong(ctx, chats, workspace, except); id != "" || err != nil {
+			return id, err
+		}
+	}
+	return "", nil
+}
+
+func (c Chats) liveAmong(ctx context.Context, chats []queue.Run, workspace, except string) (string, error) {
 	for _, run := range chats {
-		if run.State.Final() || run.Job.Workspace != workspace || run.ID == except {
+		if run.Job.Workspace != workspace || run.ID == except {
 			continue
 		}
 		switch alive, err := c.isAlive(ctx, run); {
@@ -136,7 +149,7 @@ func (c Chats) chatIn(ctx context.Context, workspace, except string) (string, er
 			warning.Sendf(ctx, "the chat %s died, so this one takes over its workspace %s; 'drover chat --resume %[1]s' goes on with it later", run.ID, workspace)
 		}
 	}
-	return "", err
+	return "", nil
 }
 
 // isAlive reports whether a terminal has the chat. Only the end of its lease

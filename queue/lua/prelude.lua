@@ -8,6 +8,11 @@
 --   key:KEY          string  the run that an idempotency key stands for
 --   runs, runs:state:S, runs:source:S, runs:profile:NAME
 --                    zset    indexes, by time of creation
+--   runs:kind:KIND, runs:source_id:ID
+--                    zset    indexes of the runs that have ended, likewise: see "Kinds" below
+--   runs:kinds, runs:source_ids
+--                    zset    each KIND and ID, by the time of creation of one of its runs
+--   indexed          hash    the time in expiry and the entry of finished up to which those indexes are whole
 --   waiting:QUEUE    zset    new runs that asynq is to deliver, by time of creation
 --   resume:QUEUE     zset    runs that are claimed before those, by earliest start
 --   resume:QUEUE@HOST
@@ -52,6 +57,7 @@
 -- A record has the fields id, job, source, profile, key, workspace, settle, state, queue,
 -- waiting, created, started, finished, usage and outcome, and also:
 --   requires         the features that its worker must have, with commas
+--   kind, source_id  see "Kinds" below
 --   models           its usage by the models' names
 --   account, exempt  see budget.lua; no shared budget parks a run that is exempt
 --   held             the SET in which it is parked
@@ -247,6 +253,76 @@ local function stop_waiting_for(id)
   if redis.call('ZREM', P .. 'stopping', id) == 1 then leave_workspace(load(id)) end
 end
 
+-- Kinds. A run's kind is STATE:FAULT:ORIGIN, and its origin is a JSON list of its source, profile and creator.
+-- The first two are empty until it first ends. A run that has ended is in the index of its kind, so any mix of
+-- those five filters picks whole indexes, which a list merges. That costs one entry for a run, and not five.
+--
+-- An earlier version keeps none of this, but it too puts each run that it ends in expiry or in finished. So the
+-- runs after a mark in those two count as not indexed: lists look at each, until index.lua has passed them.
+-- It may also leave an entry that no longer holds, so a list judges each run by its record.
+local KIND = '^(%a*):(%a*):(.*)$'
+
+local function set_origin(id, origin, source_id)
+  set(id, 'kind', '::' .. origin)
+  if source_id ~= '' then set(id, 'source_id', source_id) end
+end
+
+-- copy_origin takes it from the job, for a run that an earlier version has submitted.
+local function copy_origin(id)
+  local run = get(id, 'job', 'source', 'profile')
+  local decoded, job = pcall(cjson.decode, run.job)
+  if not decoded or type(job) ~= 'table' then job = {} end
+  local profile = string.lower(job.profile or run.profile or 'default')
+  set_origin(id, cjson.encode({ run.source or '', profile, string.lower(job.created_by or '') }), job.source_id or '')
+end
+
+local function add_to_index(family, name, run)
+  redis.call('ZADD', P .. family .. ':' .. name, run.created, run.id)
+  redis.call('ZADD', P .. family .. 's', 'NX', run.created, name)
+end
+
+local function remove_from_index(family, name, id)
+  local key = P .. family .. ':' .. name
+  if redis.call('ZREM', key, id) == 1 and redis.call('EXISTS', key) == 0 then redis.call('ZREM', P .. family .. 's', name) end
+end
+
+local function unindex_run(id)
+  local run = get(id, 'kind', 'source_id')
+  if run.kind then remove_from_index('runs:kind', run.kind, id) end
+  if run.source_id then remove_from_index('runs:source_id', run.source_id, id) end
+end
+
+-- index_run puts a run that has ended in the indexes that fit it now.
+local function index_run(id)
+  local run = get(id, 'state', 'created', 'kind', 'source_id')
+  if not run.state or is_open(run) then return end
+  if not run.kind then
+    copy_origin(id)
+    run = get(id, 'state', 'created', 'kind', 'source_id')
+  end
+  -- Inside a JSON text a quote has a backslash, so an answer cannot look like this field.
+  local fault = run.state == 'failed' and string.match(get(id, 'outcome').outcome or '', '"fault":"(%a+)"') or ''
+  local former_state, _, origin = string.match(run.kind, KIND)
+  local kind = run.state .. ':' .. fault .. ':' .. origin
+  add_to_index('runs:kind', kind, run)
+  if run.source_id then add_to_index('runs:source_id', run.source_id, run) end
+  if kind == run.kind then return end
+  if former_state ~= '' then remove_from_index('runs:kind', run.kind, id) end
+  set(id, 'kind', kind)
+end
+
+local function index_mark()
+  local mark = redis.call('HMGET', P .. 'indexed', 'time', 'entry')
+  return { time = mark[1] or '0', entry = mark[2] or '0-0' }
+end
+
+local function unsettled_after(mark, limit) return redis.call('XRANGE', P .. 'finished', '(' .. mark.entry, '+', 'COUNT', limit) end
+
+local function is_index_whole()
+  local mark = index_mark()
+  return redis.call('ZCOUNT', P .. 'expiry', '(' .. mark.time, '+inf') == 0 and #unsettled_after(mark, 1) == 0
+end
+
 -- finish is the one way into a final state.
 local function finish(run, state, outcome)
   local now = int(clock())
@@ -266,8 +342,12 @@ local function finish(run, state, outcome)
   set_state(run, state)
   publish(P .. 'ended', run.id)
   local mail = run.settle and get(run.id, 'following', 'ended') or {}
+  index_run(run.id)
+  local is_whole = is_index_whole()
+  if is_whole then redis.call('HSET', P .. 'indexed', 'time', now) end
   if run.settle and not mail.following then
-    redis.call('XADD', P .. 'finished', '*', 'run', run.id)
+    local entry = redis.call('XADD', P .. 'finished', '*', 'run', run.id)
+    if is_whole then redis.call('HSET', P .. 'indexed', 'entry', entry) end
   elseif not mail.ended then
     redis.call('ZADD', P .. 'expiry', now, run.id)
   end
@@ -276,6 +356,7 @@ end
 -- reopen makes a run that has ended a queued one that is in no queue yet, with its limits renewed.
 local function reopen(run, reason)
   redis.call('ZREM', P .. 'expiry', run.id)
+  unindex_run(run.id)
   -- A run that was still stopping keeps its workspace.
   redis.call('ZREM', P .. 'stopping', run.id)
   redis.call('HDEL', P .. 'run:' .. run.id, 'outcome', 'finished', 'spent', 'strikes', 'deaths')
@@ -287,6 +368,7 @@ end
 -- delete_run removes everything that is stored about a run that has ended.
 local function delete_run(id)
   stop_waiting_for(id)
+  unindex_run(id)
   local run = get(id, 'state', 'source', 'key', 'profile')
   redis.call('DEL', P .. 'run:' .. id, P .. 'journal:' .. id, P .. 'notes:' .. id, P .. 'mail:' .. id, P .. 'mail:ids:' .. id)
   release_blobs('run:' .. id)

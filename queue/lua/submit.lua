@@ -1,6 +1,7 @@
 -- Stores a run. Answers with 'new' or 'known' and the run's record, or with 'full' or 'missing'.
--- The run keeps the blobs, which are listed with commas. Its journal starts with the entries from ARGV[14] on.
+-- The run keeps the blobs, which are listed with commas. Its journal starts with the entries from ARGV[16] on.
 local id, job, queue, source, key, workspace, settle, full, profile, account, exempt, requires, blobs = unpack(ARGV, 1, 13)
+local origin, source_id = ARGV[14], ARGV[15]
 
 if key ~= '' then
   local known = redis.call('GET', P .. 'key:' .. key)
@@ -16,13 +17,14 @@ if not blobs_exist(names) then return { 'missing' } end
 
 local now = int(clock())
 set(id, 'id', id, 'job', job, 'source', source, 'state', 'queued', 'queue', queue, 'created', now)
+set_origin(id, origin, source_id)
 if key ~= '' then
   set(id, 'key', key)
   redis.call('SET', P .. 'key:' .. key, id)
 end
 keep_blobs('run:' .. id, names)
-for i = 14, #ARGV do redis.call('RPUSH', P .. 'journal:' .. id, ARGV[i]) end
-if #ARGV >= 14 then set(id, 'copied', '1') end
+for i = 16, #ARGV do redis.call('RPUSH', P .. 'journal:' .. id, ARGV[i]) end
+if #ARGV >= 16 then set(id, 'copied', '1') end
 if workspace ~= '' then set(id, 'workspace', workspace) end
 if account ~= '' then set(id, 'account', account) end
 if requires ~= '' then set(id, 'requires', requires) end

@@ -31,6 +31,10 @@ type Query struct {
 	Cursor string
 	// Limit is zero for all that is left.
 	Limit int
+	// Range, if set, reads in place of ZRANGE, for a list that is spread over several sets.
+	Range func(redis.ZRangeArgs) ([]redis.Z, error)
+	// Enough, if set, is asked after each load. If it is true the page ends, however short, with a cursor.
+	Enough func() bool
 }
 
 // Read returns the page, and the cursor of the next if there is one. load
@@ -68,14 +72,19 @@ func Read[T any](ctx context.Context, client redis.Cmdable, q Query, load func(m
 			switch {
 			case !wanted:
 			case len(items) == q.Limit && q.Limit > 0:
-				return items, fmt.Sprintf("%.0f.%s", last.Score, last.Member), nil
+				return items, cursorAt(last), nil
 			default:
 				items, last = append(items, item), at
 			}
 		}
+		if more && q.Enough != nil && q.Enough() {
+			return items, cursorAt(at), nil
+		}
 	}
 	return items, "", nil
 }
+
+func cursorAt(entry redis.Z) string { return fmt.Sprintf("%.0f.%s", entry.Score, entry.Member) }
 
 func (q Query) start() (redis.Z, error) {
 	switch {
@@ -103,9 +112,13 @@ func (q Query) after(ctx context.Context, client redis.Cmdable, at redis.Z, coun
 			args.Stop = strconv.FormatInt(q.Lowest, 10)
 		}
 	}
+	read := q.Range
+	if read == nil {
+		read = func(args redis.ZRangeArgs) ([]redis.Z, error) { return client.ZRangeArgsWithScores(ctx, args).Result() }
+	}
 	// A range can only start at a score, which any number of members may share.
 	for ; ; args.Count *= 2 {
-		if entries, err = client.ZRangeArgsWithScores(ctx, args).Result(); err != nil {
+		if entries, err = read(args); err != nil {
 			return nil, false, fmt.Errorf("read a list: %w", err)
 		}
 		more = int64(len(entries)) == args.Count
