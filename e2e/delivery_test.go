@@ -84,6 +84,8 @@ func TestAnAnswerAttachesOnlyWhatItsRunMayRead(t *testing.T) {
 		}
 		expect(c.said, 0)
 	}
+	f.ok("run", "--deliver", "ops", "--cwd", ".", "--toolsets", "todo", "--harness", queue.OwnAgent, "MEDIA:notes.txt")
+	expect("has no tool that reads files", 0)
 	f.ok("cron", "create", "1s", "--script", "link.sh", "--no-agent", "--cwd", ".", "--deliver", "ops")
 	expect("read denied", 0)
 	f.ok("cron", "create", "1s", "--script", f.write("make.sh", `cd "$(mktemp -d -p .)"; echo a > a.csv; echo "Made. MEDIA:$PWD/a.csv"`), "--no-agent", "--deliver", "ops")

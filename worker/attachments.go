@@ -67,8 +67,7 @@ func (a *attempt) mayReadFiles() bool {
 	if a.job.NoAgent {
 		return a.job.Script != nil
 	}
-	hasHarness := a.job.Harness+a.job.HarnessCommand != ""
-	return hasHarness || a.resolved.tools != nil && a.resolved.tools.CanReadFiles()
+	return a.job.HasHarness() || a.resolved.tools != nil && a.resolved.tools.CanReadFiles()
 }
 
 // keepForDelivery lets the waiting files take as much of Redis as the blobs may.
