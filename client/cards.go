@@ -64,6 +64,12 @@ type CommentRequest struct {
 type UnblockRequest struct {
 	Comment string `json:"comment,omitempty" jsonschema:"Added first, so that the card's next run sees it."`
 	Author  string `json:"author,omitempty"`
+	Seen
+}
+
+// Seen keeps an answer or an approval from reaching a question or work that its sender has not seen.
+type Seen struct {
+	Runs *int `json:"run_count,omitempty" jsonschema:"The card's, when it was read. If it has had another run since, the request is refused."`
 }
 
 // ScheduleRequest says why a card is set aside.
@@ -76,6 +82,7 @@ type CompleteRequest struct {
 	Summary  string          `json:"summary,omitempty" jsonschema:"What its children get."`
 	Result   string          `json:"result,omitempty"`
 	Metadata json.RawMessage `json:"metadata,omitempty"`
+	Seen
 }
 
 // AttachRequest is a file for a card and its children.
@@ -156,6 +163,16 @@ func (c *Client) LinkCards(ctx context.Context, parent, child string) (kanban.Ca
 // UnlinkCards removes a link, and returns the child.
 func (c *Client) UnlinkCards(ctx context.Context, parent, child string) (kanban.Card, error) {
 	return call[kanban.Card](ctx, c, to("DELETE /v1/cards/{}/parents/{}", child, parent))
+}
+
+// CardGraph returns a card and those that it is linked with, the nearest first.
+func (c *Client) CardGraph(ctx context.Context, id string) (kanban.Graph, error) {
+	return call[kanban.Graph](ctx, c, to("GET /v1/cards/{}/graph", id))
+}
+
+// BoardGraph returns the cards of a board that wait for their parents, and those that they are linked with.
+func (c *Client) BoardGraph(ctx context.Context, name string) (kanban.Graph, error) {
+	return call[kanban.Graph](ctx, c, to("GET /v1/boards/{}/graph", name))
 }
 
 // Attach gives a file to a card.

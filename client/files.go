@@ -38,6 +38,20 @@ type StepQuery struct {
 	Step int `json:"step,omitempty" jsonschema:"From 1. Default: the whole run so far."`
 }
 
+// FileQuery picks one file of a run.
+type FileQuery struct {
+	Path string `json:"path" jsonschema:"As the list of its files has it."`
+	StepQuery
+}
+
+// Step is a reply of a run's own agent, with that reply's calls.
+type Step struct {
+	Number int `json:"number,omitempty" jsonschema:"From 1. Absent if the run has since started over."`
+	Event  int `json:"event" jsonschema:"The seq of its reply."`
+	// Changed says that the run's stored files differ after it, if only outside the working folder.
+	Changed bool `json:"changed,omitempty"`
+}
+
 // ForkRequest starts a new run from a step of another. Each choice that it makes replaces the other's.
 type ForkRequest struct {
 	RunRequest
@@ -49,6 +63,16 @@ func (c *Client) RunFiles(ctx context.Context, id string, q StepQuery) ([]Stored
 	r := to("GET /v1/runs/{}/files", id).where(&q)
 	r.waits = true
 	return call[[]StoredFile](ctx, c, r)
+}
+
+// RunFile writes the content of one of those files.
+func (c *Client) RunFile(ctx context.Context, id string, q FileQuery, w io.Writer) error {
+	return c.download(ctx, to("GET /v1/runs/{}/file", id).where(&q), w)
+}
+
+// RunSteps lists a run's steps, and says where each is in its journal.
+func (c *Client) RunSteps(ctx context.Context, id string) ([]Step, error) {
+	return call[[]Step](ctx, c, to("GET /v1/runs/{}/steps", id))
 }
 
 // RunArchive writes that folder as a tar archive.

@@ -18,6 +18,8 @@ type (
 	ReportFailure = report.Failure
 	// ReportWait counts the Runs that wait For the same kind of thing.
 	ReportWait = report.Wait
+	// Review has the Periods and the Failures from Since on, and the Waits of all runs that are queued now.
+	Review = report.Review
 )
 
 // ReportQuery says which report to make.
@@ -30,4 +32,14 @@ type ReportQuery struct {
 // Report says what ran, what failed and why, what it cost, and what waits now.
 func (c *Client) Report(ctx context.Context, q ReportQuery) (Report, error) {
 	return call[Report](ctx, c, to("GET /v1/report").where(&q))
+}
+
+// ReviewQuery says how far back a review looks.
+type ReviewQuery struct {
+	Since string `json:"since,omitempty" jsonschema:"Such as 12h or 7d, or an RFC 3339 time, within 28 days. Default: 24h."`
+}
+
+// Review says what failed and why, what waits now, and what ran and was spent hour by hour. It is quicker than a report.
+func (c *Client) Review(ctx context.Context, q ReviewQuery) (Review, error) {
+	return call[Review](ctx, c, to("GET /v1/review").where(&q))
 }

@@ -59,6 +59,7 @@ func (q RunQuery) PicksAll() bool { return q == RunQuery{Page: q.Page} }
 // RetryRunsRequest says which runs go on, and how.
 type RetryRunsRequest struct {
 	RunQuery
+	IDs []string `json:"ids,omitempty" jsonschema:"Up to 1,000 runs, in place of any condition."`
 	RetryRequest
 }
 

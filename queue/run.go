@@ -50,6 +50,10 @@ type Run struct {
 	CreatedAt  time.Time  `json:"created_at"`
 	StartedAt  *time.Time `json:"started_at"`
 	FinishedAt *time.Time `json:"finished_at"`
+	// Worked is the time of the attempts that have ended, without the waits between them. WorkingSince is
+	// when the present one began.
+	Worked       Duration   `json:"worked_seconds"`
+	WorkingSince *time.Time `json:"working_since,omitempty"`
 
 	Usage Usage `json:"usage"`
 	Job   Job   `json:"job"`
@@ -242,6 +246,14 @@ func runOf(r record.Hash) (Run, error) {
 		run.Limit = limitOfOldOutcome(run.Error)
 	}
 	run.State, run.Source, run.SourceID = State(r["state"]), run.Job.Source, run.Job.SourceID
+	run.Worked = Duration(time.Duration(r.Int64("worked")) * time.Microsecond)
+	switch {
+	case run.State == Running:
+		run.WorkingSince = r.Time("claimed", time.Microsecond)
+	case r["worked"] == "" && run.StartedAt != nil && run.FinishedAt != nil:
+		// The first release kept only these two times.
+		run.Worked = Duration(run.FinishedAt.Sub(*run.StartedAt))
+	}
 	run.ForkedFrom, run.CreatedBy = run.Job.ForkedFrom, run.Job.CreatedBy
 	return run, nil
 }

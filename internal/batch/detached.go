@@ -171,10 +171,14 @@ func (l *lease) add(ctx context.Context, e results.Entry) error {
 	if err != nil {
 		return err
 	}
+	excerpt, err := plainjson.Marshal(e.Result.Excerpt())
+	if err != nil {
+		return err
+	}
 	if err := l.store.runs.Files().Write(ctx, item.File, whole, l.fileLife()); err != nil {
 		return err
 	}
-	_, err = l.call(ctx, addScript, fmt.Sprintf("%d %s", e.Result.Sample, e.Result.ID), encoded)
+	_, err = l.call(ctx, addScript, fmt.Sprintf("%d %s", e.Result.Sample, e.Result.ID), encoded, letterOf(e.Result.Status), excerpt)
 	return err
 }
 

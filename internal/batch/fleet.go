@@ -38,6 +38,8 @@ type Fleet interface {
 	BatchResults(ctx context.Context, batch string, after int) (protocol.Progress, error)
 
 	SaveBatch(ctx context.Context, r protocol.Record) error
+	// SaveExcerpts returns how many finished trials the fleet then has. If it lacks earlier ones, it takes none of these.
+	SaveExcerpts(ctx context.Context, batch string, e protocol.Excerpts) (stored int, err error)
 	// BatchHeartbeat reports whether someone has asked the batch to stop.
 	BatchHeartbeat(ctx context.Context, batch string, beat protocol.Beat) (stop bool, err error)
 }

@@ -16,7 +16,7 @@ import (
 func Summarize(folder *results.Folder, by []string) (results.Summary, error) {
 	summary, err := folder.Summarize()
 	if err == nil {
-		summary.By, err = folder.Groups(by)
+		summary.By, err = folder.Source().Groups(by)
 	}
 	return summary, err
 }

@@ -45,11 +45,7 @@ func Track(ctx context.Context, fleet Fleet, out *results.Writer) (_ context.Con
 	tracked, stop := context.WithCancelCause(watched)
 	alive, end := context.WithCancel(context.WithoutCancel(ctx))
 	id := folder.Manifest.ID
-	publish := func(ctx context.Context) {
-		if summary, err := folder.Summarize(); err == nil {
-			_ = fleet.SaveBatch(ctx, protocol.NewRecord(folder, summary, true))
-		}
-	}
+	publish := (&publisher{fleet: fleet, folder: folder}).publish
 	_, _ = fleet.BatchHeartbeat(ctx, id, protocol.BeatStart)
 
 	var loops sync.WaitGroup
@@ -77,4 +73,45 @@ func Track(ctx context.Context, fleet Fleet, out *results.Writer) (_ context.Con
 		publish(last)
 		_, _ = fleet.BatchHeartbeat(last, id, protocol.BeatEnd)
 	}
+}
+
+// publisher gives the fleet a folder's scores, and the finished trials that it lacks.
+type publisher struct {
+	fleet  Fleet
+	folder *results.Folder
+	// sent counts the trials that the fleet has. A command starts with none, since it may have dropped errors from the folder.
+	sent int
+}
+
+func (p *publisher) publish(ctx context.Context) {
+	const atOnce = 200
+	var totals results.Totals
+	var unsent []results.Excerpt
+	read, taken := 0, true
+	send := func() {
+		stored, err := p.fleet.SaveExcerpts(ctx, p.folder.Manifest.ID, protocol.Excerpts{After: p.sent, Trials: unsent})
+		if err == nil {
+			p.sent = stored
+		}
+		unsent, taken = nil, err == nil && stored == read
+	}
+	err := p.folder.Results(func(r results.Result) error {
+		totals.Add(r)
+		read++
+		if taken && read > p.sent {
+			unsent = append(unsent, r.Excerpt())
+		}
+		if len(unsent) == atOnce {
+			send()
+		}
+		return nil
+	})
+	if err != nil {
+		return
+	}
+	// With no new trial, this still keeps the others for as long as the record.
+	if taken {
+		send()
+	}
+	_ = p.fleet.SaveBatch(ctx, protocol.NewRecord(p.folder, totals.Summary(p.folder.Manifest), true))
 }

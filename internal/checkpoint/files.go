@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -126,6 +127,25 @@ func (s *Store) WriteTar(ctx context.Context, layers []string, w io.Writer) erro
 		return err
 	}
 	return out.Close()
+}
+
+// ErrNoFile means that a checkpoint's working folder has no regular file at a path.
+var ErrNoFile = errors.New("no such file")
+
+// WriteFile writes the content of one file of a checkpoint's working folder. It follows no link.
+func (s *Store) WriteFile(ctx context.Context, layers []string, path string, w io.Writer) error {
+	written := errors.New("the file is written")
+	err := s.walk(ctx, layers, inWorkFolder(func(e Entry, content io.Reader) error {
+		if e.Path != path || !e.Mode.IsRegular() {
+			return nil
+		}
+		_, err := io.Copy(w, content)
+		return cmp.Or(err, written)
+	}))
+	if errors.Is(err, written) {
+		return nil
+	}
+	return cmp.Or(err, ErrNoFile)
 }
 
 // ExtractTar writes an archive from WriteTar into a folder that exists, and nothing outside it.

@@ -20,14 +20,15 @@ func (a *app) batchCompareCommand() *cobra.Command {
 		Args:  takes(2, math.MaxInt),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var folders []*results.Folder
+			var sources []results.Source
 			for _, dir := range args {
 				folder, _, err := a.openBatch(cmd.Context(), dir)
 				if err != nil {
 					return err
 				}
-				folders = append(folders, folder)
+				folders, sources = append(folders, folder), append(sources, folder.Source())
 			}
-			s, err := results.Compare(folders...)
+			s, err := results.Compare(sources...)
 			if err != nil {
 				return badInput(err)
 			}

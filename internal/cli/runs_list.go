@@ -75,8 +75,8 @@ func took(run queue.Run) string {
 	switch {
 	case run.StartedAt == nil:
 		return ""
-	case run.FinishedAt == nil:
-		return display.Duration(time.Since(*run.StartedAt))
+	case run.WorkingSince != nil:
+		return display.Duration(time.Duration(run.Worked) + time.Since(*run.WorkingSince))
 	}
-	return display.Duration(run.FinishedAt.Sub(*run.StartedAt))
+	return display.Duration(time.Duration(run.Worked))
 }

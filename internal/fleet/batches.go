@@ -59,7 +59,10 @@ func (l *Local) DetachBatch(ctx context.Context, id string, h client.BatchHandov
 		return invalidf("a handover needs an id in record.handover, and files: make it with 'drover batch run --detach'")
 	}
 	h.Record.Creator = l.creator(ctx)
-	err := l.onBatch(ctx, id, func() error { return l.Store.DetachBatch(ctx, id, h) })
+	if err := l.mayChangeBatch(ctx, id); err != nil {
+		return err
+	}
+	err := l.Store.DetachBatch(ctx, id, h)
 	if errors.Is(err, batch.ErrRunning) {
 		return client.Errorf(client.CodeConflict, "%w", err)
 	}
@@ -78,45 +81,48 @@ func (l *Local) BatchResults(ctx context.Context, id string, after int) (client.
 // budget, so another form could reach those of a card or of an embedding program.
 var batchID = regexp.MustCompile(`^batch_[a-z0-9]+$`)
 
-// onBatch makes a change, unless a submitter asks for it and the batch is another's. One without a record is no one's yet.
-func (l *Local) onBatch(ctx context.Context, id string, change func() error) error {
+// mayChangeBatch refuses a submitter a batch that is another's. One without a record is no one's yet.
+func (l *Local) mayChangeBatch(ctx context.Context, id string) error {
 	if !l.isSubmitter(ctx) {
-		return change()
+		return nil
 	}
 	if !batchID.MatchString(id) {
 		return fmt.Errorf("%w: %.80q is not the id of a batch: let 'drover batch run' choose one", queue.ErrForbidden, id)
 	}
-	record, err := l.Batch(ctx, id)
-	if err == nil {
-		err = l.creator(ctx).MayChange(id, record.Creator)
-	}
-	if err != nil && !errors.Is(err, protocol.ErrNotFound) {
+	switch record, err := l.Batch(ctx, id); {
+	case errors.Is(err, protocol.ErrNotFound):
+		return nil
+	case err != nil:
 		return err
+	default:
+		return l.creator(ctx).MayChange(id, record.Creator)
 	}
-	return change()
 }
 
 // SaveBatch stores a batch's progress. The batch belongs to whoever last ran it.
 func (l *Local) SaveBatch(ctx context.Context, r client.Batch) error {
 	r.Creator = l.creator(ctx)
-	return l.onBatch(ctx, r.ID, func() error { return l.Store.SaveBatch(ctx, r) })
+	if err := l.mayChangeBatch(ctx, r.ID); err != nil {
+		return err
+	}
+	return l.Store.SaveBatch(ctx, r)
 }
 
 // CancelBatch stops a batch, and keeps its results.
 func (l *Local) CancelBatch(ctx context.Context, id string) (stopped client.Batch, err error) {
-	err = l.onBatch(ctx, id, func() error {
-		stopped, err = l.Store.CancelBatch(ctx, id)
-		return err
-	})
+	if err := l.mayChangeBatch(ctx, id); err != nil {
+		return stopped, err
+	}
+	stopped, err = l.Store.CancelBatch(ctx, id)
 	return stopped, l.record(ctx, err, "batch.cancel", id)
 }
 
 // BatchHeartbeat keeps a batch listed as running. The first stands for all of the command's trials in the audit log.
 func (l *Local) BatchHeartbeat(ctx context.Context, id string, beat protocol.Beat) (stop bool, err error) {
-	err = l.onBatch(ctx, id, func() error {
-		stop, err = l.Store.BatchHeartbeat(ctx, id, beat)
-		return err
-	})
+	if err := l.mayChangeBatch(ctx, id); err != nil {
+		return stop, err
+	}
+	stop, err = l.Store.BatchHeartbeat(ctx, id, beat)
 	if beat == protocol.BeatStart {
 		return stop, l.record(ctx, err, "batch.run", id)
 	}
@@ -133,11 +139,10 @@ func (l *Local) SubmitTrial(ctx context.Context, id string, job queue.Job) (run 
 	if err := l.Permit(ctx, job); err != nil {
 		return run, err
 	}
-	err = l.onBatch(ctx, id, func() error {
-		run, err = l.Store.SubmitTrial(ctx, id, job)
-		return err
-	})
-	return run, err
+	if err := l.mayChangeBatch(ctx, id); err != nil {
+		return run, err
+	}
+	return l.Store.SubmitTrial(ctx, id, job)
 }
 
 // RemoveTrials forgets runs that have ended. A submitter can forget only its own trials of that batch.
@@ -169,29 +174,40 @@ func (l *Local) checkOwnTrials(ctx context.Context, id string, runs []string) er
 
 // CancelTrials ends a batch's open runs, and removes its files.
 func (l *Local) CancelTrials(ctx context.Context, id string) error {
-	return l.record(ctx, l.onBatch(ctx, id, func() error { return l.Store.CancelTrials(ctx, id) }), "batch.cancel", id)
+	if err := l.mayChangeBatch(ctx, id); err != nil {
+		return err
+	}
+	return l.record(ctx, l.Store.CancelTrials(ctx, id), "batch.cancel", id)
 }
 
 // SetBatchBudget sets what all of a batch's trials may use.
 func (l *Local) SetBatchBudget(ctx context.Context, id string, budget queue.Budget, used queue.Usage) error {
-	return l.onBatch(ctx, id, func() error { return l.Store.SetBatchBudget(ctx, id, budget, used) })
+	if err := l.mayChangeBatch(ctx, id); err != nil {
+		return err
+	}
+	return l.Store.SetBatchBudget(ctx, id, budget, used)
 }
 
 // KeepBatchFile renews the life of a file, and reports whether the store has it.
 func (l *Local) KeepBatchFile(ctx context.Context, id, hash string) (stored bool, err error) {
-	err = l.onBatch(ctx, id, func() error {
-		stored, err = l.Store.KeepBatchFile(ctx, id, hash)
-		return err
-	})
-	return stored, err
+	if err := l.mayChangeBatch(ctx, id); err != nil {
+		return stored, err
+	}
+	return l.Store.KeepBatchFile(ctx, id, hash)
 }
 
 // PutBatchFile stores a file that trials share.
 func (l *Local) PutBatchFile(ctx context.Context, id, hash string, content []byte) error {
-	return l.onBatch(ctx, id, func() error { return l.Store.PutBatchFile(ctx, id, hash, content) })
+	if err := l.mayChangeBatch(ctx, id); err != nil {
+		return err
+	}
+	return l.Store.PutBatchFile(ctx, id, hash, content)
 }
 
 // RemoveBatchFile removes a file before it expires.
 func (l *Local) RemoveBatchFile(ctx context.Context, id, hash string) error {
-	return l.onBatch(ctx, id, func() error { return l.Store.RemoveBatchFile(ctx, id, hash) })
+	if err := l.mayChangeBatch(ctx, id); err != nil {
+		return err
+	}
+	return l.Store.RemoveBatchFile(ctx, id, hash)
 }

@@ -167,6 +167,9 @@ func (l *Local) ScheduleCard(ctx context.Context, id string, in client.ScheduleR
 // UnblockCard lets a card go on. The comment comes first, so that the next run sees it.
 func (l *Local) UnblockCard(ctx context.Context, id string, in client.UnblockRequest) (kanban.Card, error) {
 	return l.changeCard(ctx, "card.unblock", id, func(card kanban.Card) (kanban.Card, error) {
+		if err := checkSeen(card, in.Seen); err != nil {
+			return kanban.Card{}, err
+		}
 		if in.Comment != "" && card.Status.NeedsPerson() {
 			if _, err := l.cards.Comment(ctx, card.ID, l.author(ctx, in.Author), in.Comment); err != nil {
 				return card, err
@@ -179,7 +182,10 @@ func (l *Local) UnblockCard(ctx context.Context, id string, in client.UnblockReq
 // CompleteCard approves a card.
 func (l *Local) CompleteCard(ctx context.Context, id string, in client.CompleteRequest) (kanban.Card, error) {
 	return l.changeCard(ctx, "card.complete", id, func(before kanban.Card) (kanban.Card, error) {
-		card, err := l.cards.Complete(ctx, id, kanban.Handoff(in))
+		if err := checkSeen(before, in.Seen); err != nil {
+			return kanban.Card{}, err
+		}
+		card, err := l.cards.Complete(ctx, id, kanban.Handoff{Summary: in.Summary, Result: in.Result, Metadata: in.Metadata})
 		if err == nil {
 			l.warnOfWorkPassedOver(ctx, before, card)
 		}
@@ -268,4 +274,25 @@ func (l *Local) Board(ctx context.Context, name string) (kanban.Board, error) {
 // WatchBoard returns the events of a board from now on, until ctx ends.
 func (l *Local) WatchBoard(ctx context.Context, name string) (<-chan kanban.Event, error) {
 	return l.cards.Watch(ctx, name)
+}
+
+// CardGraph returns a card and those that it is linked with.
+func (l *Local) CardGraph(ctx context.Context, id string) (kanban.Graph, error) {
+	return l.cards.CardGraph(ctx, id)
+}
+
+// BoardGraph returns the cards of a board that wait for their parents, and those that they are linked with.
+func (l *Local) BoardGraph(ctx context.Context, name string) (kanban.Graph, error) {
+	return l.cards.BoardGraph(ctx, name)
+}
+
+// checkSeen goes by the count of runs, since only a run brings a new question or new work.
+func checkSeen(card kanban.Card, seen client.Seen) error {
+	switch {
+	case seen.Runs == nil || *seen.Runs == card.Runs:
+		return nil
+	case card.Status.NeedsPerson():
+		return client.Errorf(client.CodeQuestionGone, "%s has gone on since you read it, and now asks: %.500s", card.ID, card.Waiting)
+	}
+	return client.Errorf(client.CodeQuestionGone, "%s has gone on since you read it, and its status is now %s: read it again", card.ID, card.Status)
 }

@@ -44,6 +44,19 @@ func (l *Local) RunFiles(ctx context.Context, id string, q client.StepQuery) ([]
 	return files, explainMissingBlob(err)
 }
 
+// RunFile writes the content of one of those files.
+func (l *Local) RunFile(ctx context.Context, id string, q client.FileQuery, w io.Writer) error {
+	layers, err := l.layersAfter(ctx, id, q.StepQuery)
+	if err != nil {
+		return err
+	}
+	err = l.checkpoints().WriteFile(ctx, layers, q.Path, w)
+	if errors.Is(err, checkpoint.ErrNoFile) {
+		return client.Errorf(client.CodeFilesNotFound, "%s has no file %.200q: 'drover runs files %[1]s' lists them", id, q.Path)
+	}
+	return explainMissingBlob(err)
+}
+
 // RunArchive writes that folder as a tar archive.
 func (l *Local) RunArchive(ctx context.Context, id string, q client.StepQuery, w io.Writer) error {
 	layers, err := l.layersAfter(ctx, id, q)

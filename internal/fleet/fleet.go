@@ -73,6 +73,8 @@ type People interface {
 // Files are the operations on the files of runs.
 type Files interface {
 	RunFiles(ctx context.Context, id string, q client.StepQuery) ([]client.StoredFile, error)
+	RunFile(ctx context.Context, id string, q client.FileQuery, w io.Writer) error
+	RunSteps(ctx context.Context, id string) ([]client.Step, error)
 	RunArchive(ctx context.Context, id string, q client.StepQuery, w io.Writer) error
 	RunDiff(ctx context.Context, id string, q client.StepQuery, w io.Writer) error
 	RunBundle(ctx context.Context, id string, w io.Writer) error
@@ -114,6 +116,8 @@ type Cards interface {
 	ArchiveCard(ctx context.Context, id string) (kanban.Card, error)
 	LinkCards(ctx context.Context, parent, child string) (kanban.Card, error)
 	UnlinkCards(ctx context.Context, parent, child string) (kanban.Card, error)
+	CardGraph(ctx context.Context, id string) (kanban.Graph, error)
+	BoardGraph(ctx context.Context, name string) (kanban.Graph, error)
 	Attach(ctx context.Context, id string, in client.AttachRequest) (kanban.Card, error)
 	Attachment(ctx context.Context, id, filename string) ([]byte, error)
 	Detach(ctx context.Context, id, filename string) (kanban.Card, error)
@@ -144,6 +148,9 @@ type Batches interface {
 	batch.Fleet
 	Batches(ctx context.Context, p client.Page) (batches []client.Batch, next string, err error)
 	Batch(ctx context.Context, id string) (client.Batch, error)
+	BatchTrials(ctx context.Context, id string, q client.TrialQuery) (trials []client.Trial, next string, err error)
+	BatchScores(ctx context.Context, id string) (map[string][]client.ScoreGroup, error)
+	CompareBatches(ctx context.Context, id string, q client.CompareQuery) (client.BatchComparison, error)
 	CancelBatch(ctx context.Context, id string) (client.Batch, error)
 	CancelTrials(ctx context.Context, id string) error
 	CheckTrials(ctx context.Context, choices queue.Choices) error
@@ -172,6 +179,7 @@ type Status interface {
 	Members(ctx context.Context) ([]client.Member, error)
 	Overview(ctx context.Context) (client.Fleet, error)
 	Report(ctx context.Context, q client.ReportQuery) (client.Report, error)
+	Review(ctx context.Context, q client.ReviewQuery) (client.Review, error)
 	Choices(ctx context.Context) (client.Choices, error)
 	Workspaces(ctx context.Context) ([]queue.Workspace, error)
 	RemoveWorkspace(ctx context.Context, name string) (queue.Workspace, error)

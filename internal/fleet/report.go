@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -30,4 +31,16 @@ func (l *Local) Report(ctx context.Context, q client.ReportQuery) (none client.R
 		return none, invalidf("unknown time zone %.80q: name one like America/New_York, Europe/Paris or UTC", q.Timezone)
 	}
 	return report.Make(ctx, l.runs, report.Query{Since: since, By: q.By, Zone: zone})
+}
+
+// Review says what failed and why, what waits now, and what ran and was spent hour by hour.
+func (l *Local) Review(ctx context.Context, q client.ReviewQuery) (client.Review, error) {
+	since, err := parseSince(cmp.Or(q.Since, report.DefaultWindow.String()))
+	if err != nil {
+		return client.Review{}, err
+	}
+	if ago := time.Since(since); ago < 0 || ago > report.LongestReview+time.Hour {
+		return client.Review{}, invalidf("since is %.40q: give a time within the last 28 days, or ask for a report", q.Since)
+	}
+	return report.MakeReview(ctx, l.runs, since)
 }

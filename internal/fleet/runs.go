@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/api/fields"
-	"github.com/drover-fleet/drover/internal/store/page"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/transcript"
 )
@@ -193,9 +191,9 @@ func optionsOf(in client.RetryRequest) (none queue.RetryOptions, err error) {
 
 // Journal returns a page of a run's events. Its cursor is the number of the last one read.
 func (l *Local) Journal(ctx context.Context, id string, p client.Page) (events []transcript.Event, next string, err error) {
-	after, err := strconv.Atoi(cmp.Or(p.Cursor, "0"))
-	if err != nil || after < 0 {
-		return nil, "", fmt.Errorf("%w %.40q: give the number of an event, or leave it out", page.ErrBadCursor, p.Cursor)
+	after, err := positionOf(p.Cursor, "an event")
+	if err != nil {
+		return nil, "", err
 	}
 	entries, more, err := l.runs.JournalPage(ctx, id, after, p.Size())
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/internal/report"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/scheduler"
@@ -61,16 +62,13 @@ func (l *Local) activity(ctx context.Context, length time.Duration) ([]client.Pe
 	for i := range starts {
 		starts[i] = first.Add(time.Duration(i) * length)
 	}
-	since, err := l.runs.CountSince(ctx, starts...)
+	counts, err := report.CountBetween(ctx, l.runs, starts)
 	if err != nil {
 		return nil, err
 	}
 	all := make([]client.Period, periods)
 	for i := range all {
-		for state, later := range since[i+1] {
-			since[i][state] -= later
-		}
-		all[i] = client.Period{From: starts[i], Runs: since[i]}
+		all[i] = client.Period{From: starts[i], Runs: counts[i]}
 	}
 	return all, nil
 }

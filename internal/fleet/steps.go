@@ -35,7 +35,7 @@ func (l *Local) readSteps(ctx context.Context, id string, q client.StepQuery) (s
 			s.first, s.replies, s.copied = i, nil, 0
 		case e.Kind == transcript.KindFork:
 			s.copied = len(s.replies)
-		case e.Kind == transcript.KindReply && e.Agent == "":
+		case isStep(e):
 			s.replies = append(s.replies, e.Seq)
 		}
 	}
@@ -44,6 +44,37 @@ func (l *Local) readSteps(ctx context.Context, id string, q client.StepQuery) (s
 	}
 	return s, nil
 }
+
+// RunSteps lists a run's steps, those before it started over too.
+func (l *Local) RunSteps(ctx context.Context, id string) ([]client.Step, error) {
+	s, err := l.readSteps(ctx, id, client.StepQuery{})
+	if err != nil {
+		return nil, err
+	}
+	all := []client.Step{}
+	for _, e := range s.events[:s.first] {
+		if isStep(e) {
+			all = append(all, client.Step{Event: e.Seq})
+		}
+	}
+	setAside := len(all)
+	for i, seq := range s.replies {
+		all = append(all, client.Step{Number: i + 1, Event: seq})
+	}
+	layers := s.run.Job.Inputs.Layers()
+	for _, e := range s.events[s.first:] {
+		if e.Kind != transcript.KindCheckpoint || e.Checkpoint == nil || slices.Equal(layers, e.Checkpoint.Layers) {
+			continue
+		}
+		layers = e.Checkpoint.Layers
+		if begun, _ := slices.BinarySearch(s.replies, e.Covers+1); begun > 0 {
+			all[setAside+begun-1].Changed = true
+		}
+	}
+	return all, nil
+}
+
+func isStep(e transcript.Event) bool { return e.Kind == transcript.KindReply && e.Agent == "" }
 
 // end returns how many events there are up to the end of a step. Step 0 ends before the first reply.
 func (s steps) end(step int) int {

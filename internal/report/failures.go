@@ -10,7 +10,7 @@ import (
 	"github.com/drover-fleet/drover/queue"
 )
 
-const mostFailures, longestError = 20, 200
+const mostFailures, mostRunIDs, longestError = 20, 1000, 200
 
 // Failure is the runs that failed in the same way.
 type Failure struct {
@@ -21,6 +21,8 @@ type Failure struct {
 	// Error and RunID are those of the latest.
 	Error string `json:"error" jsonschema:"The start of the latest one's."`
 	RunID string `json:"run_id,omitempty" jsonschema:"Absent for a trial that its batch has removed."`
+	// RunIDs are what a retry of the whole group takes. A batch's trials are not among them, since it retries those itself.
+	RunIDs []string `json:"run_ids,omitempty" jsonschema:"Up to 1,000 of the runs, without a batch's trials."`
 }
 
 // counted is a failure, and when the latest of its runs ended.
@@ -39,11 +41,14 @@ func (f failures) add(run queue.Summary) {
 	}}
 	key := [3]string{string(this.Fault), this.Cause, Gist(this.Error)}
 	known := f[key]
-	runs := known.Runs + run.Runs
+	runs, ids := known.Runs+run.Runs, known.RunIDs
+	if run.ID != "" && run.Source != queue.SourceBatch && len(ids) < mostRunIDs {
+		ids = append(ids, run.ID)
+	}
 	if this.at.After(known.at) {
 		known = this
 	}
-	known.Runs = runs
+	known.Runs, known.RunIDs = runs, ids
 	f[key] = known
 }
 
@@ -53,6 +58,7 @@ func (f failures) mostFrequent() []Failure {
 	})
 	most := []Failure{}
 	for _, failure := range all[:min(len(all), mostFailures)] {
+		slices.Sort(failure.RunIDs)
 		most = append(most, failure.Failure)
 	}
 	return most

@@ -44,6 +44,8 @@ func TestEveryRouteDoesWhatTheDocumentSays(t *testing.T) {
 	} {
 		s.ok(line, "")
 	}
+	s.expect(strings.Contains(s.ok("POST /v1/markdown", `{"text": "# a"}`).body, `"open":"h1"`), "no heading")
+	s.refuses(413, "show it as it is", "POST /v1/markdown", `{"text": "`+strings.Repeat("a", maxMarkdownBytes+1)+`"}`)
 	s.ok("POST /signin", `{"token": "`+testToken+`"}`)
 	served, ids := ask[document](s, "GET /openapi.json", ""), map[string]bool{}
 	for _, operations := range served.Paths {
@@ -93,6 +95,7 @@ func useRuns(s *site) {
 	s.expect(run.State == queue.Queued && run.Job.Model == "other", run)
 	report := ask[client.Report](s, "GET /v1/report?since=1h&by=source", "")
 	s.expect(report.Waiting > 0 && report.Groups[0].Name == "api", report)
+	s.expect(ask[client.Review](s, "GET /v1/review?since=7d", "").Waiting == report.Waiting, "another count")
 	f, recent := ask[client.Fleet](s, "GET /v1/fleet", ""), 0
 	for _, p := range slices.Concat(f.Hours, f.Minutes) {
 		recent += p.Runs[queue.Queued]
@@ -110,6 +113,10 @@ func useFiles(s *site) {
 	lease, bundle := s.take(), testenv.Must(s.runs.Blobs().Put(s.t.Context(), strings.NewReader("commits")))(s.t)
 	testenv.NoError(s.t, lease.Append(s.t.Context(), queue.Batch{Entries: []json.RawMessage{reply}, Keep: []string{bundle}}))
 	s.expect(ask[[]client.StoredFile](s, "GET "+at+"/files", "")[0].Size == 2, "the wrong file")
+	file := s.ok("GET "+at+"/file?path=a", "")
+	s.expect(file.body == "hi" && file.header.Get("Content-Type") == binaryMedia && file.header.Get("Content-Disposition") == "attachment", file)
+	s.refuses(404, "has no file", "GET "+at+"/file?path=../a", "")
+	s.expect(len(ask[[]client.Step](s, "GET "+at+"/steps", "")) == 1, "no step")
 	s.expect(strings.Contains(s.ok("GET "+at+"/archive", "").body, "hi"), "no content")
 	s.expect(s.ok("GET "+at+"/diff?step=1", "").body == "", "a change")
 	s.ok("POST "+at+"/fork", `{"prompt": "again", "queue": "later"}`)
@@ -198,7 +205,7 @@ func useBatches(s *site) {
 	manifest := results.Manifest{ID: "batch_1", CreatedAt: time.Now(), Planned: 2}
 	out := testenv.Must(results.Take(s.t.TempDir(), manifest, results.Claim{}))(s.t)
 	defer out.Close()
-	s.expect(out.Add(results.Entry{Result: results.Result{Trial: results.Trial{ID: "1"}, Status: results.Passed}}) == nil, "no result")
+	s.expect(out.Add(results.Entry{Result: results.Result{Trial: results.Trial{ID: "1"}, Status: results.Passed, Score: new(1.0)}}) == nil, "no result")
 	trial := testenv.Must(s.runs.Submit(s.t.Context(), queue.Job{Prompt: "2", Queue: "batch", Source: queue.SourceBatch, SourceID: out.Manifest.ID}))(s.t)
 	tracked, untrack := batch.Track(s.t.Context(), s.fleet, out)
 	context.AfterFunc(tracked, untrack)
@@ -207,6 +214,9 @@ func useBatches(s *site) {
 	at := "/v1/batches/" + out.Manifest.ID
 	record := ask[protocol.Record](s, "GET "+at, "")
 	s.expect(record.State == protocol.Running && record.Passed == 1 && record.PassAtK[1] == 1, record)
+	s.expect(len(ask[[]client.Trial](s, "GET "+at+"/trials?status=passed", "")) == 1, "no trial")
+	s.ok("GET "+at+"/scores", "")
+	s.expect(ask[client.BatchComparison](s, "GET "+at+"/compare?with="+out.Manifest.ID, "").Rows == 1, "no row")
 	record = ask[protocol.Record](s, "POST "+at+"/cancel", "")
 	s.expect(record.State == protocol.Stopped && errors.Is(context.Cause(tracked), batch.ErrStopped), record)
 	s.expect(ask[queue.Run](s, "GET /v1/runs/"+trial.ID, "").State == queue.Cancelled, "an open trial")
@@ -219,6 +229,8 @@ func useTrials(s *site) {
 	s.ok("POST "+at+"/heartbeat", `{"beat": "start"}`)
 	s.ok("PUT "+at+"/budget", `{"budget_tokens": 5}`)
 	s.ok("GET "+at+"/budget", "")
+	s.ok("PUT "+at+"/excerpts", `{"trials": [{"id": "1", "sample": 0, "status": "failed"}]}`)
+	s.refuses(400, "give passed", "PUT "+at+"/excerpts", `{"trials": [{"id": "1"}]}`)
 	s.ok("PUT "+at+file, "any bytes")
 	s.expect(ask[client.BatchFileState](s, "POST "+at+file+"/keep", "").Stored, "no file")
 	s.ok("DELETE "+at+file, "")
@@ -263,6 +275,8 @@ func useImports(s *site) {
 	card.ID = "t_0123abcd"
 	s.ok("POST /v1/import/cards", string(testenv.Must(json.Marshal(client.CardImport{Card: card}))(s.t)))
 	s.ok("GET /v1/cards/t_0123abcd", "")
+	s.ok("GET /v1/cards/t_0123abcd/graph", "")
+	s.ok("GET /v1/boards/default/graph", "")
 }
 
 func TestBadRequestsNameTheFix(t *testing.T) {

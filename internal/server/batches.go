@@ -7,13 +7,18 @@ import (
 	"github.com/drover-fleet/drover/queue"
 )
 
-// A dataset and its results stay on the machine of the command that runs the batch, unless
-// it detaches the batch. All but the first four routes are that command's.
+// A dataset and its whole results stay on the machine of the command that runs the batch, unless
+// it detaches the batch. All but the first group of routes are that command's.
 func (s *Server) batchRoutes() []route {
 	const maxTrialBytes, maxFileBytes = 17 << 20, 257 << 20
 	return byMethod(submitters, []route{
 		list("GET /v1/batches", "List batches, the newest first", pageOf(s.fleet.Batches)),
 		call("GET /v1/batches/{id}", "Show a batch's progress and scores", byID(s.fleet.Batch)),
+		list("GET /v1/batches/{id}/trials", "List a batch's finished trials, with their verdicts", func(r *http.Request, q client.TrialQuery) ([]client.Trial, string, error) {
+			return s.fleet.BatchTrials(r.Context(), r.PathValue("id"), q)
+		}),
+		call("GET /v1/batches/{id}/scores", "Show a batch's scores by its rows' metadata", byID(s.fleet.BatchScores)),
+		call("GET /v1/batches/{id}/compare", "Set two batches side by side", onID(s.fleet.CompareBatches)),
 		call("POST /v1/batches/{id}/cancel", "Stop a batch, and keep its results", byID(s.fleet.CancelBatch)),
 		call("GET /v1/batches/{id}/results", "Fetch the finished trials of a detached batch", func(r *http.Request, in client.BatchResultsQuery) (client.BatchProgress, error) {
 			return s.fleet.BatchResults(r.Context(), r.PathValue("id"), in.After)
@@ -26,6 +31,10 @@ func (s *Server) batchRoutes() []route {
 			in.ID = r.PathValue("id")
 			return s.fleet.SaveBatch(r.Context(), in)
 		}),
+		call("PUT /v1/batches/{id}/excerpts", "Store its finished trials, in short", func(r *http.Request, in client.BatchExcerpts) (client.StoredExcerpts, error) {
+			stored, err := s.fleet.SaveExcerpts(r.Context(), r.PathValue("id"), in)
+			return client.StoredExcerpts{Stored: stored}, err
+		}).upTo(maxTrialBytes),
 		act("POST /v1/batches/{id}/detach", "Leave a batch to the fleet", func(r *http.Request, in client.BatchHandover) error {
 			return s.fleet.DetachBatch(r.Context(), r.PathValue("id"), in)
 		}).upTo(maxTrialBytes),

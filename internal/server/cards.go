@@ -19,6 +19,7 @@ func (s *Server) cardRoutes() []route {
 		call("GET /v1/cards/{id}", "Show a card with its comments and history", byID(s.fleet.Card)),
 		call("PATCH /v1/cards/{id}", "Change a card", onID(s.fleet.EditCard)),
 		call("GET /v1/cards/{id}/prompt", "Show the prompt that a card's next run would get", byID(s.fleet.CardPrompt)),
+		call("GET /v1/cards/{id}/graph", "Show the cards that a card is linked with", byID(s.fleet.CardGraph)),
 		call("POST /v1/cards/{id}/comments", "Comment on a card", onID(s.fleet.CommentOnCard)),
 		call("POST /v1/cards/{id}/block", "Block a card, and cancel its run", onID(s.fleet.BlockCard)),
 		call("POST /v1/cards/{id}/schedule", "Set a card aside until it is unblocked", onID(s.fleet.ScheduleCard)),
@@ -40,6 +41,7 @@ func (s *Server) cardRoutes() []route {
 
 		call("GET /v1/boards", "List the boards, and count their cards", plain(s.fleet.Boards)),
 		call("GET /v1/boards/{name}", "Count a board's cards", byID(s.fleet.Board)),
+		call("GET /v1/boards/{name}/graph", "Show which of a board's cards wait for which", byID(s.fleet.BoardGraph)),
 		{
 			pattern: "GET /v1/boards/{name}/events", summary: "Follow what happens on a board from now on", handle: s.watchBoard,
 			out: reflect.TypeFor[kanban.Event](), media: eventStream,

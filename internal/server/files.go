@@ -18,6 +18,8 @@ const maxRunBytes = client.MaxFileBytes*3/2 + maxBodyBytes
 func (s *Server) fileRoutes() []route {
 	return byMethod(submitters, []route{
 		call("GET /v1/runs/{id}/files", "List a run's files", onID(s.fleet.RunFiles)),
+		download(s, "GET /v1/runs/{id}/file", "Download one of a run's files", binaryMedia, s.fleet.RunFile),
+		call("GET /v1/runs/{id}/steps", "List a run's steps", byID(s.fleet.RunSteps)),
 		download(s, "GET /v1/runs/{id}/archive", "Download a run's files, as tar", "application/x-tar", s.fleet.RunArchive),
 		download(s, "GET /v1/runs/{id}/diff", "Show what a run or a step changed, as a patch", "text/x-diff", s.fleet.RunDiff),
 		download(s, "GET /v1/runs/{id}/bundle", "Download a run's commits, as a git bundle", "application/x-git-bundle", s.runBundle),
@@ -46,6 +48,8 @@ func download[Query any](s *Server, pattern, summary, media string, write func(c
 		}
 		allowSlowTransfer(w)
 		w.Header().Set("Content-Type", media)
+		// No browser may show what an agent wrote as a page.
+		w.Header().Set("Content-Disposition", "attachment")
 		out := &transfer{w: w}
 		err := write(r.Context(), r.PathValue("id"), q, out)
 		if err != nil && out.begun {

@@ -32,6 +32,8 @@ var whoMay = map[string]string{
 		POST /signout
 		POST /v1/signin-codes
 		GET /v1/me
+		POST /v1/markdown
+		GET /v1/review
 		GET /v1/workers
 		GET /v1/fleet
 		GET /v1/report
@@ -44,6 +46,8 @@ var whoMay = map[string]string{
 		GET /v1/runs/{id}/events
 		GET /v1/runs/{id}/wait
 		GET /v1/runs/{id}/files
+		GET /v1/runs/{id}/file
+		GET /v1/runs/{id}/steps
 		GET /v1/runs/{id}/archive
 		GET /v1/runs/{id}/diff
 		GET /v1/runs/{id}/bundle
@@ -55,6 +59,8 @@ var whoMay = map[string]string{
 		GET /v1/cards/{id}
 		GET /v1/cards/{id}/prompt
 		GET /v1/cards/{id}/attachments/{filename}
+		GET /v1/cards/{id}/graph
+		GET /v1/boards/{name}/graph
 		GET /v1/boards
 		GET /v1/boards/{name}
 		GET /v1/boards/{name}/events
@@ -65,6 +71,9 @@ var whoMay = map[string]string{
 		GET /v1/profiles/{name}/memory/{list}
 		GET /v1/batches
 		GET /v1/batches/{id}
+		GET /v1/batches/{id}/trials
+		GET /v1/batches/{id}/scores
+		GET /v1/batches/{id}/compare
 		GET /v1/batches/{id}/results
 		GET /v1/batches/{id}/budget`,
 	"submitters": `
@@ -105,6 +114,7 @@ var whoMay = map[string]string{
 		POST /v1/cards/{id}/attachments
 		DELETE /v1/cards/{id}/attachments/{filename}
 		PUT /v1/batches/{id}
+		PUT /v1/batches/{id}/excerpts
 		POST /v1/batches/{id}/cancel
 		POST /v1/batches/{id}/detach
 		POST /v1/batches/{id}/heartbeat
@@ -337,7 +347,7 @@ func useTokens(s *site) {
 
 // unaudited are the routes that change nothing, or only what belongs to a change which the audit log has.
 var unaudited = []string{
-	"POST /signin", "POST /signout", "POST /v1/signin-codes", "POST /v1/cron-tick", "POST /v1/batches/check",
+	"POST /signin", "POST /signout", "POST /v1/signin-codes", "POST /v1/markdown", "PUT /v1/batches/{id}/excerpts", "POST /v1/cron-tick", "POST /v1/batches/check",
 	"PUT /v1/batches/{id}", "PUT /v1/batches/{id}/budget", "POST /v1/batches/{id}/trials", "POST /v1/batches/{id}/trials/remove",
 	"PUT /v1/batches/{id}/files/{sha256}", "POST /v1/batches/{id}/files/{sha256}/keep", "DELETE /v1/batches/{id}/files/{sha256}",
 }

@@ -22,6 +22,9 @@ func (s *Server) statusRoutes() []route {
 		call("GET /v1/report", "Say what ran, what failed, what waits and what it cost", func(r *http.Request, q client.ReportQuery) (client.Report, error) {
 			return s.fleet.Report(r.Context(), q)
 		}),
+		call("GET /v1/review", "Say what failed, what waits, and what ran and was spent hour by hour", func(r *http.Request, q client.ReviewQuery) (client.Review, error) {
+			return s.fleet.Review(r.Context(), q)
+		}),
 		call("GET /v1/choices", "List the names that a job may choose from", plain(s.fleet.Choices)),
 		call("GET /v1/workspaces", "List the named workspaces", plain(s.fleet.Workspaces)),
 		call("DELETE /v1/workspaces/{name}", "Delete a workspace's files", byID(s.fleet.RemoveWorkspace)),
@@ -37,6 +40,7 @@ func (s *Server) pageRoutes() []route {
 	return []route{
 		raw("GET /{$}", "The dashboard", "text/html", serveDashboard).with(browser),
 		raw("GET /assets/{file}", "A file of the dashboard", "*/*", serveAsset).with(browser),
+		call("POST /v1/markdown", "Read Markdown as the elements and text of a page", readMarkdown).with(viewers),
 		raw("GET /signin", "The sign-in page", "text/html", serveSignIn).with(anyone),
 		s.signInRoute("POST /signin", "Trade the token or a link's code for a session").with(anyone).upTo(maxSignInBytes),
 		call("POST /v1/signin-codes", "Make a code that signs one browser in with this token", s.issueCode).with(viewers),

@@ -137,6 +137,9 @@ func (all schemas) refer(t reflect.Type) *jsonschema.Schema {
 	if t.Kind() == reflect.Slice {
 		return &jsonschema.Schema{Type: "array", Items: all.refer(t.Elem())}
 	}
+	if t.Kind() == reflect.Map {
+		return schemaOf(t)
+	}
 	name := schemaName(t)
 	if all[name] == nil {
 		all[name] = schemaOf(t)

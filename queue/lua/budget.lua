@@ -2,6 +2,7 @@
 -- billionths of a dollar, a limit of 0 is none, and days are those of UTC.
 --
 --   today               hash  day, and the tokens and cost of that day
+--   spending            hash  HOUR:tokens and HOUR:cost, for each hour of the last month
 --   account:NAME        hash  max_tokens, max_cost, tokens and cost
 --   accounts            zset  their names, by when each was last opened
 --   held:queue:QUEUE    zset  runs that are parked for the daily budget
@@ -38,15 +39,24 @@ local function account_spent(account)
   return limit and 'the total budget of ' .. limit .. ' is spent: work goes on once it is raised'
 end
 
-local function charge(account, tokens, cost)
-  local function add(key)
-    redis.call('HINCRBY', P .. key, 'tokens', tokens)
-    if cost ~= '0' then redis.call('HINCRBY', P .. key, 'cost', cost) end
+local function begin_day(day)
+  redis.call('HSET', P .. 'today', 'day', day, 'tokens', 0, 'cost', 0)
+  for _, field in ipairs(redis.call('HKEYS', P .. 'spending')) do
+    if tonumber(string.match(field, '^%d+')) < (day - 31) * 24 then redis.call('HDEL', P .. 'spending', field) end
   end
-  local day = today()
-  if redis.call('HGET', P .. 'today', 'day') ~= day then redis.call('HSET', P .. 'today', 'day', day, 'tokens', 0, 'cost', 0) end
-  add('today')
-  if account and redis.call('EXISTS', P .. 'account:' .. account) == 1 then add('account:' .. account) end
+end
+
+local function charge(account, tokens, cost)
+  local function add(key, field_prefix)
+    redis.call('HINCRBY', P .. key, field_prefix .. 'tokens', tokens)
+    if cost ~= '0' then redis.call('HINCRBY', P .. key, field_prefix .. 'cost', cost) end
+  end
+  local hour = math.floor(clock() / 3600000000)
+  local day = int(math.floor(hour / 24))
+  if redis.call('HGET', P .. 'today', 'day') ~= day then begin_day(day) end
+  add('today', '')
+  add('spending', int(hour) .. ':')
+  if account and redis.call('EXISTS', P .. 'account:' .. account) == 1 then add('account:' .. account, '') end
 end
 
 -- park_for_budget is park, and also records that a budget was why the run was handed back.

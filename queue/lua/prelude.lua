@@ -72,6 +72,7 @@
 --                    the host that it is offered to first, and until when
 --   copied           whether its journal began as a copy of another's
 --   claimed, spent   when this attempt began, and how long earlier ones took
+--   worked           how long all attempts that have ended took, those before a retry too
 --   generation       of its workspace, from its first claim until it ends
 --   reason           why the next attempt is needed
 --   takeovers        attempts whose worker fell silent
@@ -110,7 +111,7 @@ local function set(id, ...) redis.call('HSET', P .. 'run:' .. id, ...) end
 
 local function load(id)
   return get(id, 'state', 'queue', 'created', 'token', 'worker', 'claimed', 'spent', 'workspace', 'generation', 'settle',
-    'account', 'exempt', 'held', 'requires', 'claim', 'host', 'offered', 'offer_ends', 'stalled', 'parts')
+    'account', 'exempt', 'held', 'requires', 'claim', 'host', 'offered', 'offer_ends', 'stalled', 'parts', 'worked')
 end
 
 local function record(id) return redis.call('HGETALL', P .. 'run:' .. id) end
@@ -194,8 +195,8 @@ local function forget_trouble(run) redis.call('HDEL', P .. 'run:' .. run.id, 'st
 -- end_attempt makes a running run, whose attempt lasted until the given time, a queued one that is in no queue yet.
 local function end_attempt(run, reason, worked_until)
   redis.call('ZREM', P .. 'leases', run.id)
-  local spent = tonumber(run.spent or 0) + math.max(0, worked_until - tonumber(run.claimed))
-  set(run.id, 'reason', reason, 'spent', int(spent), 'waiting', '')
+  local took = math.max(0, worked_until - tonumber(run.claimed))
+  set(run.id, 'reason', reason, 'spent', int(tonumber(run.spent or 0) + took), 'worked', int(tonumber(run.worked or 0) + took), 'waiting', '')
   forget_trouble(run)
   set_state(run, 'queued')
 end
@@ -338,7 +339,8 @@ local function finish(run, state, outcome)
     leave_workspace(run)
   end
   if run.stalled or run.parts then forget_trouble(run) end
-  set(run.id, 'outcome', outcome, 'finished', now, 'waiting', '')
+  local took = run.state == 'running' and math.max(0, now - run.claimed) or 0
+  set(run.id, 'outcome', outcome, 'finished', now, 'worked', int(tonumber(run.worked or 0) + took), 'waiting', '')
   set_state(run, state)
   publish(P .. 'ended', run.id)
   local mail = run.settle and get(run.id, 'following', 'ended') or {}

@@ -18,6 +18,7 @@ import (
 const (
 	// These limit what is kept of a run, in characters.
 	keptOutput, keptExcerpt, keptError = 8000, 200, 500
+	cutMark                            = "…"
 
 	firstRetryDelay, longestRetryDelay = 2 * time.Second, 5 * time.Minute
 )
@@ -88,7 +89,7 @@ func (s *Store) recordEnding(ctx context.Context, job Job, slot string, run queu
 		return err
 	}
 	reply, err := s.call(ctx, settleScript, job.ID, slot, run.Retries, run.ID, string(run.State),
-		clip.Chars(cmp.Or(run.Error, run.Warning), keptError, ""), clip.Chars(run.Output, keptExcerpt, ""), clip.Chars(result, keptOutput, ""),
+		clip.Chars(cmp.Or(run.Error, run.Warning), keptError, cutMark), clip.Chars(run.Output, keptExcerpt, cutMark), clip.Chars(result, keptOutput, cutMark),
 		message, retryIn.Milliseconds(), usage, failureKey(job, run)).Int64Slice()
 	if err != nil || len(reply) == 0 {
 		return err

@@ -6,4 +6,5 @@ redis.call('DEL', key('-pulse', id), key('-done', id))
 redis.call('SET', key('', id), record, 'PX', keep)
 redis.call('PEXPIRE', key('-results', id), keep)
 redis.call('PEXPIRE', key('-handover', id), keep)
+keep_excerpts(id, keep)
 return 1

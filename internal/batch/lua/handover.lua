@@ -7,7 +7,7 @@ if redis.call('ZSCORE', open, id) then return 0 end
 
 redis.call('SET', key('', id), record)
 redis.call('ZADD', 'drover:batches', created, id)
-redis.call('DEL', key('-results', id), key('-done', id), state)
+redis.call('DEL', key('-results', id), key('-done', id), key('-excerpts', id), key('-statuses', id), state)
 redis.call('HSET', state, 'id', handover, 'files', files)
 redis.call('SET', key('-pulse', id), '')
 redis.call('ZADD', open, 0, id)

@@ -5,6 +5,11 @@
 --   drover:batch-results:ID   list    its finished trials, in the order that they ended
 --   drover:batch-done:ID      set     the same trials, so that none is added twice
 --
+-- Every batch has these, detached or not:
+--
+--   drover:batch-excerpts:ID  list    its finished trials in short, in the order that they ended
+--   drover:batch-statuses:ID  string  the first letter of each one's status, by which a page finds its trials
+--
 -- record.go has the record and the heartbeat. An open batch's heartbeat does not expire,
 -- since the batch goes on whichever workers come and go.
 
@@ -19,4 +24,14 @@ end
 
 local function holds(id, token)
   return redis.call('ZSCORE', open, id) and redis.call('HGET', key('-handover', id), 'token') == token
+end
+
+local function add_excerpt(id, letter, excerpt)
+  redis.call('RPUSH', key('-excerpts', id), excerpt)
+  redis.call('APPEND', key('-statuses', id), letter)
+end
+
+local function keep_excerpts(id, milliseconds)
+  redis.call('PEXPIRE', key('-excerpts', id), milliseconds)
+  redis.call('PEXPIRE', key('-statuses', id), milliseconds)
 end

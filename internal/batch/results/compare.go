@@ -1,6 +1,7 @@
 package results
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -58,16 +59,19 @@ type Pair struct {
 	Adjusted float64 `json:"p_value_adjusted"`
 }
 
+// ErrNoSharedRow means that batches have nothing to be compared on.
+var ErrNoSharedRow = errors.New("no row has a verdict")
+
 // Compare pairs the rows of two or more batches by their ids.
-func Compare(folders ...*Folder) (Standings, error) {
-	shared, unpaired, err := sharedRows(folders)
+func Compare(batches ...Source) (Standings, error) {
+	shared, unpaired, err := sharedRows(batches)
 	if err != nil {
 		return Standings{}, err
 	}
 	s := Standings{Rows: len(shared[0]), Unpaired: unpaired}
 	var pValues []float64
 	for i, rows := range shared {
-		standing := Standing{Name: folders[i].Dir}
+		standing := Standing{Name: batches[i].Name}
 		standing.PassAt1, standing.StdErr = rows.mean(tally.share)
 		standing.MeanScore, _ = rows.mean(tally.meanScore)
 		for _, row := range rows {
@@ -75,7 +79,7 @@ func Compare(folders ...*Folder) (Standings, error) {
 		}
 		s.Batches = append(s.Batches, standing)
 		for j := i + 1; j < len(shared); j++ {
-			pair := Pair{NameA: folders[i].Dir, NameB: folders[j].Dir, Comparison: compare(rows, shared[j])}
+			pair := Pair{NameA: batches[i].Name, NameB: batches[j].Name, Comparison: compare(rows, shared[j])}
 			pair.Unpaired = unpaired
 			s.Pairs, pValues = append(s.Pairs, pair), append(pValues, pair.PValue)
 		}
@@ -87,12 +91,12 @@ func Compare(folders ...*Folder) (Standings, error) {
 }
 
 // sharedRows returns each batch's verdicts on the rows that all have scored, and counts the other rows.
-func sharedRows(folders []*Folder) (shared []tallies, unpaired int, err error) {
+func sharedRows(batches []Source) (shared []tallies, unpaired int, err error) {
 	var names []string
 	scoredBy := map[string]int{}
-	for _, f := range folders {
+	for _, batch := range batches {
 		rows := tallies{}
-		err := f.Results(func(r Result) error {
+		err := batch.Each(func(r Result) error {
 			rows.add(r)
 			return nil
 		})
@@ -102,13 +106,13 @@ func sharedRows(folders []*Folder) (shared []tallies, unpaired int, err error) {
 		for id := range rows {
 			scoredBy[id]++
 		}
-		shared, names = append(shared, rows), append(names, f.Dir)
+		shared, names = append(shared, rows), append(names, batch.Name)
 	}
 	for _, rows := range shared {
-		maps.DeleteFunc(rows, func(id string, _ tally) bool { return scoredBy[id] < len(folders) })
+		maps.DeleteFunc(rows, func(id string, _ tally) bool { return scoredBy[id] < len(batches) })
 	}
 	if len(shared[0]) == 0 {
-		return nil, 0, fmt.Errorf("no row has a verdict in each of %s: compare batches of one dataset", strings.Join(names, " and "))
+		return nil, 0, fmt.Errorf("%w in each of %s: compare batches of one dataset", ErrNoSharedRow, strings.Join(names, " and "))
 	}
 	return shared, len(scoredBy) - len(shared[0]), nil
 }

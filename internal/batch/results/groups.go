@@ -58,10 +58,10 @@ func (r Result) labels(field string) (labels []string) {
 }
 
 // Groups returns the scores by each of these metadata fields, and by every other that sorts the rows into a few groups.
-func (f *Folder) Groups(asked []string) (map[string][]Group, error) {
+func (s Source) Groups(asked []string) (map[string][]Group, error) {
 	var scored []Result
 	known, rows := map[string]bool{}, map[string]bool{}
-	err := f.Results(func(r Result) error {
+	err := s.Each(func(r Result) error {
 		if r.Score != nil {
 			scored, rows[r.ID] = append(scored, Result{Trial: r.Trial, Status: r.Status, Score: r.Score, Metadata: r.Metadata}), true
 			for name := range r.Metadata {

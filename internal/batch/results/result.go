@@ -28,6 +28,9 @@ const (
 	Error Status = "error"
 )
 
+// IsKnown reports whether it is one of those.
+func (s Status) IsKnown() bool { return s == Passed || s == Failed || s == Unscored || s == Error }
+
 // Trial names one sample of one row. Samples count from 0.
 type Trial struct {
 	ID     string `json:"id"`

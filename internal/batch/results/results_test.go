@@ -88,7 +88,7 @@ func TestDamageInTheMiddleIsReportedAndLeftAlone(t *testing.T) {
 }
 
 func TestComparePairsTheRowsThatBothScored(t *testing.T) {
-	s, err := Compare(filled(t, "f f ff p p e").Folder, filled(t, "p p pf f p p").Folder)
+	s, err := Compare(filled(t, "f f ff p p e").Source(), filled(t, "p p pf f p p").Source())
 	c := s.Pairs[0]
 	if err != nil || !slices.Equal(c.Fixed, []string{"0", "1", "2"}) || !slices.Equal(c.Broke, []string{"3"}) ||
 		c.Rows != 5 || c.Unpaired != 1 || c.A != 0.4 || c.B != 0.7 || c.Difference != 0.3 || math.Abs(c.PValue-0.625) > 1e-9 {
@@ -127,7 +127,7 @@ func TestChecksThatLackAProgramAreCounted(t *testing.T) {
 }
 
 func TestSeveralBatchesAreComparedOnTheRowsThatAllScored(t *testing.T) {
-	s, err := Compare(filled(t, "f f f f f f f").Folder, filled(t, "p p p p p p p").Folder, filled(t, "p p p f f f e").Folder)
+	s, err := Compare(filled(t, "f f f f f f f").Source(), filled(t, "p p p p p p p").Source(), filled(t, "p p p f f f e").Source())
 	if err != nil || s.Rows != 6 || s.Unpaired != 1 || s.Batches[2].PassAt1 != 0.5 {
 		t.Fatalf("got %+v and %v", s, err)
 	}
@@ -146,7 +146,7 @@ func TestScoresAreGivenByAnyMetadataField(t *testing.T) {
 		_ = json.Unmarshal([]byte(labels), &r.Metadata)
 		_ = w.Add(Entry{Result: r})
 	}
-	by, err := w.Groups([]string{"tags", "a.b"})
+	by, err := w.Source().Groups([]string{"tags", "a.b"})
 	if got := fmt.Sprint(by); err != nil || got != "map[a.b:[{ 1 1 0 0.5 0} {9 1 1 0 0.25 0} {10 1 1 0 0 0}] tags:[{ 1 1 0 0.5 0} {x 2 2 0 0.125 0.125} {y 1 1 0 0 0}]]" {
 		t.Errorf("got %s and %v", got, err)
 	}

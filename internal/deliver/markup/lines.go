@@ -177,10 +177,10 @@ func (f *flattener) addInlines(parent ast.Node, at place, s style) {
 			f.last().add(string(node.Label(f.source)), s)
 			continue
 		case *ast.Link:
-			f.addLink(node, f.decode(node.Destination), at, s)
+			f.addLink(node, decode(f.escaped, node.Destination), at, s)
 			continue
 		case *ast.Image:
-			f.addLink(node, f.decode(node.Destination), at, s)
+			f.addLink(node, decode(f.escaped, node.Destination), at, s)
 			continue
 		case *ast.CodeSpan:
 			inner.code = true
@@ -200,7 +200,7 @@ func (f *flattener) addText(node *ast.Text, at place, s style) {
 		return
 	}
 	// An entity may stand for a line break, which would leave its line's block.
-	f.last().add(strings.ReplaceAll(f.decode(node.Value(f.source)), "\n", " "), s)
+	f.last().add(strings.ReplaceAll(decode(f.escaped, node.Value(f.source)), "\n", " "), s)
 	if node.SoftLineBreak() || node.HardLineBreak() {
 		f.newLine(at)
 	}
@@ -222,10 +222,10 @@ func (f *flattener) addLink(node ast.Node, address string, at place, s style) {
 }
 
 // decode resolves backslashes and entities, which the library does only on its way to HTML.
-func (f *flattener) decode(raw []byte) string {
+func decode(buffer *bufio.Writer, raw []byte) string {
 	var escaped strings.Builder
-	f.escaped.Reset(&escaped)
-	goldhtml.DefaultWriter.Write(f.escaped, raw)
-	_ = f.escaped.Flush() // Writing to memory cannot fail.
+	buffer.Reset(&escaped)
+	goldhtml.DefaultWriter.Write(buffer, raw)
+	_ = buffer.Flush() // Writing to memory cannot fail.
 	return html.UnescapeString(escaped.String())
 }

@@ -1,5 +1,6 @@
 // Package markup writes a text, of which some is Markdown, in the markup of a chat
 // service or of e-mail, and splits it into messages that each stand on their own.
+// For the dashboard, it turns such a text into tokens.
 //
 // The text is parsed and written anew, so nothing in it reaches a service as that
 // service's own syntax. A mention or an HTML tag is shown as it was written, and

@@ -96,6 +96,7 @@ class Run(TypedDict):
     created_at: str
     started_at: str | None
     finished_at: str | None
+    worked_seconds: float
     usage: Usage
     job: dict[str, Any]
 
