@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -63,10 +64,18 @@ func TestRunNeedsNoSetUp(t *testing.T) {
 
 func TestTheDemoNeedsNoModelAndSaysSo(t *testing.T) {
 	t.Parallel()
-	script := testenv.Must(filepath.Abs("../examples/demo.yaml"))(t)
+	script := testenv.Must(filepath.Abs("../examples/demo/count.yaml"))(t)
 	h := newHome(t, nil).withoutRedis().with("DROVER_PROVIDER=script", "DROVER_SCRIPT="+script)
 	h.run("run", "count").expect(0, "no model is involved")
 	h.run("run", "count", "--verbose").expect(0, "2 sheep")
+}
+
+func TestTheDemoShowsEachKindOfWorkWithoutRedis(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, nil).withoutRedis()
+	cmd := exec.Command("sh", "../examples/demo.sh", binary)
+	cmd.Env = h.with("TMPDIR=" + h.root).env
+	wantIn(t, launch(t, cmd).wait().expect(0, "").stdout, "+echo $(($1 * 2))", "./deploy.sh staging", "It is on staging.", "3 sheep", "Approved: count.sh", "pass@1", "/signin#code=")
 }
 
 func TestFiveRunsAtOnceShareAFreshHomeAndLeaveNothing(t *testing.T) {
