@@ -8,7 +8,7 @@ RACE ?= $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 # The vendors' SDKs check our requests from a module of their own, which only a full run includes.
 SDKTEST := $(if $(filter ./...,$(PACKAGES)),internal/model/sdktest)
 
-.PHONY: build install dist demo test test-live test-model test-cluster lint lint-python chaos bench soak
+.PHONY: build install dist demo test test-live test-model test-cluster lint lint-python lint-javascript chaos bench soak
 
 build: ## Build bin/drover
 	CGO_ENABLED=0 $(GO) build $(BUILD_FLAGS) -o bin/drover ./cmd/drover
@@ -30,7 +30,7 @@ dist: ## Build an archive for each platform in dist/, with checksums
 	done
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz >SHA256SUMS
 
-demo: build ## Show a run, a cron job, cards and a batch in a throwaway home; needs no key and no Redis
+demo: build ## Show runs, a cron job, cards, a batch and the dashboard in a throwaway home; needs no key and no Redis
 	@sh examples/demo.sh bin/drover
 
 # The tests mostly wait for other processes, so more packages run at once than there are cores.
@@ -53,7 +53,7 @@ test-model: ## Run a small real model through drover; needs curl, micromamba and
 test-cluster: ## Build the image, and follow docs/deploy.md on a real cluster and on Compose; needs Linux, root, mmdebstrap and the tests' services
 	CI=true DROVER_TEST_CLUSTER=1 $(GO) test ./e2e -run '^TestDeployment$$' -count=1 -v -timeout 1h
 
-lint: lint-python ## Run go vet, golangci-lint, ruff and mypy
+lint: lint-python lint-javascript ## Run go vet, golangci-lint, ruff, mypy, Biome and tsc
 	$(GO) vet ./...
 	golangci-lint run ./...
 	cd $(SDKTEST) && $(GO) vet ./... && golangci-lint run ./...
@@ -68,6 +68,13 @@ lint-python: ## Run only ruff and mypy
 	ruff check --no-cache --line-length 120 $(PYTHON_CODE) client/python e2e/fuzz
 	ruff format --no-cache --line-length 120 --diff $(PYTHON_CODE) client/python e2e/fuzz
 	mypy --cache-dir /dev/null --strict $(PYTHON_CODE) client/python/src
+
+lint-javascript: ## Run only Biome and tsc
+	@command -v biome >/dev/null && command -v tsc >/dev/null && [ -n "$$NODE_PATH" ] || { \
+		echo 'Run: npm install --prefix DIR $$(cat .ci/javascript.txt). Set NODE_PATH to DIR/node_modules, and add its .bin to PATH.' >&2; exit 1; }
+	biome lint --error-on-warnings .
+	tsc -p .
+	tsc -p internal/relay --typeRoots "$$NODE_PATH/@types"
 
 FAULTS ?= 120
 SEED ?= 1

@@ -1,8 +1,10 @@
 // The relay for a sandbox that has Node.js.
+/** @type {Map<number, import("node:net").Socket>} */
 const sockets = new Map();
 let last = 0;
 let unread = Buffer.alloc(0);
 
+/** @param {number} id */
 function send(id, data = Buffer.alloc(0)) {
   const header = Buffer.alloc(8);
   header.writeUInt32BE(id, 0);
@@ -10,6 +12,7 @@ function send(id, data = Buffer.alloc(0)) {
   process.stdout.write(Buffer.concat([header, data]));
 }
 
+// biome-ignore lint/style/useNodejsImportProtocol: An old image has a Node.js without that prefix.
 const server = require("net").createServer((socket) => {
   const id = ++last;
   sockets.set(id, socket.setNoDelay());
@@ -18,7 +21,7 @@ const server = require("net").createServer((socket) => {
   socket.on("error", () => {});
   socket.on("close", () => sockets.delete(id) && send(id));
 });
-server.listen(0, "127.0.0.1", () => process.stdout.write(server.address().port + "\n"));
+server.listen(0, "127.0.0.1", () => process.stdout.write(`${/** @type {import("node:net").AddressInfo} */ (server.address()).port}\n`));
 
 process.stdin.on("end", () => process.exit());
 process.stdin.on("data", (data) => {

@@ -52,7 +52,7 @@ func Write(w io.Writer, folder *results.Folder, summary results.Summary) error {
 		err = folder.Transcripts(func(t results.Transcript) error { return writeData(w, "transcript", transcriptOf(t)) })
 	}
 	if err == nil {
-		_, err = fmt.Fprintf(w, "<script>%s</script>\n</html>\n", script)
+		_, err = fmt.Fprintf(w, "<script type=\"module\">%s</script>\n</html>\n", script)
 	}
 	return err
 }

@@ -2,33 +2,47 @@
 // page's policy forbids every way of making markup from it.
 
 /** @typedef {Node | string | number | false | null | undefined | Child[]} Child */
+/** @typedef {(event: MouseEvent & KeyboardEvent & {currentTarget: HTMLElement}) => unknown} Handler */
+/** @typedef {Record<string, string | number | boolean | null | undefined | Handler | Record<string, string | number>>} Attributes */
 
-/** @type {WeakMap<Node, string[]>} The names of each element's handlers. */
+const SVG_TAGS = ["svg", "path"];
+
+/** @type {WeakMap<Node, Attributes>} Each element's handlers, by name. */
 const handlers = new WeakMap();
 
 /**
  * @param {string} tag With its classes, as in "p.faint.small".
- * @param {Record<string, unknown> | null} [attributes] Also handlers such as onclick, and style as an object.
+ * @param {Attributes | null} [attributes] Also handlers such as onclick, and style as an object.
  * @param {...Child} children
  * @returns {HTMLElement}
  */
 export function h(tag, attributes, ...children) {
   const [name, ...classes] = tag.split(".").filter(Boolean);
-  const element = document.createElement(name);
-  if (classes.length) element.className = classes.join(" ");
+  const namespace = SVG_TAGS.includes(name) ? "http://www.w3.org/2000/svg" : "http://www.w3.org/1999/xhtml";
+  const element = /** @type {HTMLElement} */ (document.createElementNS(namespace, name));
+  if (classes.length) element.classList.add(...classes);
   for (const [key, value] of Object.entries(attributes ?? {})) {
     if (key === "style") {
       Object.assign(element.style, value);
     } else if (key.startsWith("on")) {
-      element[key] = value;
-      handlers.set(element, [...(handlers.get(element) ?? []), key]);
-    } else if (value != null && value !== false) {
+      Object.assign(element, { [key]: value });
+      handlers.set(element, { ...handlers.get(element), [key]: value });
+    } else if (value !== undefined && value !== null && value !== false) {
       element.setAttribute(key, value === true ? "" : String(value));
     }
   }
-  element.append(...children.flat(Infinity).filter((child) => child || child === 0));
+  append(element, children);
   return element;
 }
+
+/** @param {Element} parent @param {Child} child */
+export function append(parent, child) {
+  if (Array.isArray(child)) for (const each of child) append(parent, each);
+  else if (child || child === 0) parent.append(typeof child === "number" ? String(child) : child);
+}
+
+/** Returns an element that the page is known to have. @param {string} selector */
+export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
 /**
  * Gives an element these children, and keeps the nodes that it can, so that focus,
@@ -40,9 +54,11 @@ export function update(parent, ...children) {
   updateChildren(parent, h("div", null, children));
 }
 
+/** @param {Node} node */
+const kindOf = (node) => (node instanceof Element ? `${node.nodeName} ${node.getAttribute("class")} ${node.getAttribute("data-key")}` : "text");
+
 /** @param {Element} parent @param {Element} wanted */
 function updateChildren(parent, wanted) {
-  const kindOf = (/** @type {Node} */ node) => `${node.nodeName} ${node.className} ${node.dataset?.key}`;
   const spare = Map.groupBy([...parent.childNodes], kindOf);
   const nodes = [...wanted.childNodes].map((fresh) => {
     const old = spare.get(kindOf(fresh))?.shift();
@@ -52,26 +68,27 @@ function updateChildren(parent, wanted) {
   for (const node of [...spare.values()].flat()) node.remove();
   let next = parent.firstChild;
   for (const node of nodes) {
-    if (node === next) next = next.nextSibling;
+    if (node === next) next = node.nextSibling;
     else parent.insertBefore(node, next);
   }
 }
 
 /** @param {Node} old @param {Node} fresh */
 function updateNode(old, fresh) {
-  if (!(old instanceof HTMLElement)) {
+  if (!(old instanceof Element && fresh instanceof Element)) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  // An update must not undo what the user has typed or opened.
-  if (old.matches("form, details, [aria-busy]")) return;
+  // An update must not undo what the user has typed or opened, or what a part has loaded for itself.
+  if (old.matches("form, details, drover-part, .folded, [aria-busy]")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (value === old.getAttribute(name)) continue;
-    if (name === "style") old.style.cssText = fresh.style.cssText;
+    // The page's policy lets a script set styles, but not the attribute.
+    if (name === "style" && old instanceof HTMLElement) old.style.cssText = value ?? "";
     else if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  for (const name of handlers.get(fresh) ?? []) old[name] = fresh[name];
+  Object.assign(old, handlers.get(fresh));
   updateChildren(old, fresh);
 }

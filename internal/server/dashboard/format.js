@@ -1,8 +1,13 @@
 // Puts numbers and times into words.
 
 const whole = new Intl.NumberFormat("en");
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+/** @type {Intl.DateTimeFormatOptions} */
+const MOMENT = { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", second: "2-digit", timeZoneName: "short" };
+const moment = new Intl.DateTimeFormat(undefined, MOMENT);
+
+/** @param {number[]} numbers */
+export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
 /** @param {number} n */
 export const number = (n) => whole.format(n);
@@ -13,8 +18,17 @@ export const count = (n, thing) => `${number(n)} ${thing}${n === 1 ? "" : "s"}`;
 /** @param {number} share */
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
-/** @param {string} time */
-export const clock = (time) => moment.format(new Date(time));
+/** @param {number} n */
+export const compact = (n) => short.format(n);
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KB", "MB", "GB"][power]}`;
+}
+
+/** Gives a time with its zone. @param {string} time @param {string} [timeZone] Default: the reader's. */
+export const clock = (time, timeZone) => (timeZone ? new Intl.DateTimeFormat(undefined, { ...MOMENT, timeZone }) : moment).format(new Date(time));
 
 /** Gives the two largest units. @param {number} seconds */
 export function duration(seconds) {
@@ -38,16 +52,25 @@ export function relative(time) {
 }
 
 /** @param {import("./types.js").Usage} [usage] */
-export const tokens = (usage) => (usage?.model_calls ? compact.format(usage.input_tokens + usage.output_tokens) : "–");
+export const tokens = (usage) => (usage?.model_calls ? compact(usage.input_tokens + usage.output_tokens) : "–");
 
 /** @param {import("./types.js").Usage} [usage] */
 export function cost(usage) {
   if (!usage?.model_calls) return "–";
-  const dollars = usage.cost_usd;
-  if (dollars == null) return "unknown";
-  if (dollars > 0 && dollars < 0.0001) return "<$0.0001";
-  return `$${dollars.toFixed(dollars > 0 && dollars < 0.1 ? 4 : 2)}`;
+  return usage.cost_usd === null ? "unknown" : dollars(usage.cost_usd);
 }
+
+/** @param {number} amount */
+export function dollars(amount) {
+  if (amount > 0 && amount < 0.0001) return "<$0.0001";
+  return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2).replace(/(\.\d\d\d*?)0+$/, "$1")}`;
+}
+
+/** Gives one of the API's phrases a capital letter. @param {string} text */
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** Gives the first line of Markdown, without its commonest marks. @param {string} text */
+export const gist = (text, most = 160) => headline(text.replace(/^[#\s]+/, "").slice(0, 2 * most).replace(/\*\*|`/g, ""), most);
 
 /** Gives a text's first line, cut short. @param {string} text */
 export function headline(text, most = 160) {

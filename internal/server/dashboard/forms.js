@@ -1,103 +1,119 @@
-// Buttons, forms and dialogs that change something.
+// Buttons and forms that change something.
 
-import { get } from "./api.js";
-import { h } from "./dom.js";
+import { messageOf } from "./api.js";
+import { find, h } from "./dom.js";
 import { refresh } from "./live.js";
 
-/** @typedef {import("./dom.js").Child} Child */
-/** @typedef {(values: Record<string, string | number>, key: string) => Promise<unknown>} Submit */
+/** @import { Attributes, Child } from "./dom.js" */
+/** @typedef {"" | "primary" | "danger" | "quiet"} Look */
+/** @typedef {(values: Record<string, any>, key: string) => Promise<unknown>} Submit */
+
+/** For this long a second press counts as a slip, since the button may have turned into its opposite. */
+const SLIP_MS = 1200;
 
 let toastTimer = 0;
 
 /** @param {string} text */
-function toast(text) {
-  const element = document.getElementById("toast");
+export function toast(text) {
+  const element = find("#toast");
   element.textContent = text;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => element.replaceChildren(), 8000);
+  toastTimer = setTimeout(() => element.replaceChildren(), 10_000);
 }
 
 /**
  * Does a button's work, once at a time. It stays enabled, and so keeps the focus.
- * @param {Element} button @param {() => unknown} work @param {(message: string) => void} showError
+ * @param {Element} pressed @param {() => unknown} work @param {(message: string) => void} showError
  */
-async function press(button, work, showError) {
-  if (button.hasAttribute("aria-busy")) return;
-  button.setAttribute("aria-busy", "true");
+async function press(pressed, work, showError) {
+  if (pressed.ariaBusy) return;
+  pressed.ariaBusy = "true";
   try {
     await work();
   } catch (error) {
-    showError(error.message);
+    showError(messageOf(error));
   }
-  button.removeAttribute("aria-busy");
+  pressed.ariaBusy = null;
   refresh();
 }
 
-/** @param {string} label @param {() => unknown} work @param {"" | "primary" | "danger"} [look] */
-export const action = (label, work, look = "") =>
-  h(`button.${look}`, { type: "button", "data-key": label, onclick: (event) => press(event.currentTarget, work, toast) }, label);
+/** The second click of a double one may land on whatever the first has put there. @param {MouseEvent} click */
+const isSlip = (click) => click.detail > 1;
 
-/** @param {string} label @param {string} name @param {Record<string, unknown>} [attributes] With rows, it takes several lines. */
-export const field = (label, name, attributes = {}) =>
-  h("label", null, label, h(attributes.rows ? "textarea" : "input", { name, autocomplete: "off", ...attributes }));
+/** @param {string} label @param {() => unknown} work @param {Look} [look] */
+export const button = (label, work, look = "") =>
+  h(`button.${look}`, { type: "button", "data-key": label, onclick: (click) => isSlip(click) || press(click.currentTarget, work, toast) }, label);
 
-/** The job flags, folded away. @param {Child} [more] */
-export async function jobOptions(more) {
-  /** @type {{toolsets: string[], backends: string[], profiles: string[]}} */
-  const choices = await get("/v1/choices");
-  const select = (/** @type {string} */ label, /** @type {string} */ name, /** @type {string[]} */ values) =>
-    h("label", null, label, h("select", { name }, h("option", { value: "" }, "Default"), values.map((value) => h("option", null, value))));
-  return h("details", null, h("summary", null, "Options"), h("div.options", null,
-    more,
-    select("Profile", "profile", choices.profiles),
-    field("Model", "model"),
-    field("Toolsets", "toolsets", { placeholder: "terminal, file", list: "toolsets" }),
-    h("datalist", { id: "toolsets" }, choices.toolsets.map((name) => h("option", null, name))),
-    select("Backend", "backend", choices.backends),
-    field("Image", "image"),
-    field("Folder", "cwd", { placeholder: "A fresh one" }),
-    field("Queue", "queue"),
-    field("Timeout", "timeout", { placeholder: "30m" }),
-    field("Most steps", "max_steps", { type: "number", min: 1 })));
+/** A button that makes its change with no dialog. @param {string} label @param {() => Promise<unknown>} change @param {Look} [look] */
+export const action = (label, change, look = "") => button(label, async () => {
+  await change();
+  refresh();
+  await new Promise((wake) => setTimeout(wake, SLIP_MS));
+}, look);
+
+/** @param {string} label @param {string} name @param {Attributes} [attributes] With rows, it takes several lines. */
+export function field(label, name, attributes = {}) {
+  const input = h(attributes.rows ? "textarea" : "input", { name, autocomplete: "off", ...attributes }, attributes.rows !== undefined && String(attributes.value ?? ""));
+  return h("label", null, label, input);
 }
+
+/** @param {string} label @param {string} name @param {[value: string, text: string][]} options */
+export const select = (label, name, options) =>
+  h("label", null, label, h("select", { name }, options.map(([value, text]) => h("option", { value }, text))));
+
+/** @param {HTMLElement} element */
+const inputsOf = (element) => /** @type {HTMLInputElement[]} */ ([...element.querySelectorAll("[name]")]);
+
+/** @param {HTMLInputElement} input @returns {unknown} Undefined if it was left empty. */
+function valueIn(input) {
+  const text = input.value.trim();
+  if (input.type === "checkbox") return input.checked || undefined;
+  if (input.type === "file") return input.files?.[0];
+  if (!text) return undefined;
+  // The API takes a length of time as seconds, or as text with a unit.
+  return input.type === "number" || (input.dataset.time !== undefined && /^\d+(\.\d+)?$/.test(text)) ? Number(text) : input.value;
+}
+
+/** @type {Map<string, Map<string, string>>} What was typed in each form and not sent, until the tab closes. */
+const drafts = new Map();
 
 /**
- * submit gets the fields that were filled in, and an idempotency key that stays
- * the same until they change.
- * @param {Child} fields @param {string} verb @param {Submit} submit @param {Child} [otherButton]
+ * submit gets the fields that were filled in, and an idempotency key that stays the same until they change.
+ * A draft comes back in a form about the same thing with the same words, so never under another question.
+ * @param {string} about @param {Child} fields @param {string} verb @param {Submit} submit @param {Child} [otherButton]
  */
-export function form(fields, verb, submit, otherButton) {
+export function form(about, fields, verb, submit, otherButton) {
   const errorText = h("p", { role: "alert" });
-  const button = h("button.primary", null, verb);
+  const submitButton = h("button.primary", { onclick: (click) => !isSlip(click) }, verb);
   let key = "";
   const work = async () => {
-    const filled = [...element.elements].filter((input) => input.name && input.value.trim());
     key ||= `dashboard-${crypto.getRandomValues(new Uint32Array(4)).join("")}`;
     errorText.textContent = "";
-    await submit(Object.fromEntries(filled.map((input) => [input.name, input.type === "number" ? input.valueAsNumber : input.value])), key);
+    const values = inputsOf(element).map((input) => [input.name, valueIn(input)]);
+    await submit(Object.fromEntries(values.filter(([, value]) => value !== undefined)), key);
+    drafts.delete(draftKey);
+    key = "";
     element.reset();
   };
-  const element = h("form", {
-    oninput: () => (key = ""),
-    onkeydown: (event) => void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit()),
+  const element = /** @type {HTMLFormElement} */ (h("form", {
+    "data-key": `${about} ${verb}`,
+    oninput: () => {
+      key = "";
+      const typed = inputsOf(element).filter((input) => input.type !== "file");
+      drafts.set(draftKey, new Map(typed.map((input) => [input.name, input.value])));
+    },
+    onkeydown: (event) => {
+      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.requestSubmit();
+    },
     onsubmit: (event) => {
       event.preventDefault();
-      press(button, work, (message) => (errorText.textContent = message));
+      press(submitButton, work, (message) => errorText.replaceChildren(message));
     },
-  }, fields, errorText, h("div.row", null, otherButton, button));
+  }, fields, errorText, h("div.row.buttons", null, otherButton, submitButton)));
+  const draftKey = about + [...element.querySelectorAll("p, pre, .notice")].map((text) => text.textContent).join();
+  for (const input of inputsOf(element)) {
+    const draft = drafts.get(draftKey)?.get(input.name);
+    if (draft !== undefined) input.value = draft;
+  }
   return element;
 }
-
-/** Opens a form over the page. @param {string} title @param {Child} fields @param {string} verb @param {Submit} submit */
-export function dialog(title, fields, verb, submit) {
-  const close = h("button", { type: "button", onclick: () => element.close() }, "Close");
-  const element = h("dialog", { "aria-label": title, onclose: () => element.remove() },
-    h("h2", null, title),
-    form(fields, verb, (values, key) => submit(values, key).then(() => element.close()), close));
-  document.body.append(element);
-  element.showModal();
-}
-
-/** A button that asks first. @param {string} label @param {string} warning @param {() => Promise<unknown>} work */
-export const confirmButton = (label, warning, work, look = "danger") =>
-  action(label, () => dialog(`${label}?`, h("p", null, warning), label, work), look);

@@ -1,105 +1,105 @@
-// One run, with its transcript as it grows.
+// One run: how it ended and what it made, and then its steps.
 
-import { get, path, readEvents, send } from "./api.js";
+import { get, path } from "./api.js";
+import { diffOf } from "./diff.js";
 import { h, update } from "./dom.js";
-import { between, clock, count } from "./format.js";
-import { action, confirmButton } from "./forms.js";
-import { live, poll, refresh } from "./live.js";
-import { choiceFacts, crumbs, facts, heading, notice, panel, usageFacts } from "./parts.js";
-import { titleOf } from "./runs.js";
-import { Transcript } from "./transcript.js";
+import { filesOf } from "./files.js";
+import { clock, count, dollars, duration, headline, number, sentence } from "./format.js";
+import { disclosure, live, loaded } from "./live.js";
+import { markdown } from "./markdown.js";
+import { badge, changeFacts, checkResult, choiceFacts, crumbs, facts, folded, heading, notice, panel, usageFacts } from "./parts.js";
+import { questionOf } from "./questions.js";
+import { messageBox, runButtons } from "./run-actions.js";
+import { isOpen, titleOf, worked } from "./runs.js";
+import { Timeline } from "./timeline.js";
 
-/** @import { Place, Run, RunEvent } from "./types.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Place, Run } from "./types.js" */
 
+/** @type {Record<string, string>} */
 const SOURCE_PAGES = { cron: "#/cron/", kanban: "#/board/", batch: "#/batches/" };
-
-/** @param {Run} run */
-const isOpen = (run) => run.state === "queued" || run.state === "running";
 
 /** @param {Place} place */
 export function runPage({ id, signal }) {
-  const transcript = new Transcript();
-  const ending = h("div.stack");
-  const details = h("div.stack");
-  const body = h("div.split", { hidden: true }, panel("Transcript", h("div.stack", null, transcript.element, ending)), details);
-  /** @type {Run | undefined} */
-  let run;
+  const timeline = new Timeline(id, signal);
+  const [results, ending, details] = [h("div.stack"), h("div.stack"), h("div.stack")];
+  const steps = panel("Steps", h("div.stack", null, timeline.element, ending));
+  const body = h("div.split", { hidden: true }, h("div.stack", null, results, steps), details);
 
   const head = live(signal, async () => {
-    run = await get(path`/v1/runs/${id}`);
+    /** @type {Run} */
+    const run = await get(path`/v1/runs/${id}`);
+    timeline.setRun(run);
     body.hidden = false;
-    update(details, panel("Details", runFacts(run)));
-    update(ending, endingOf(run, transcript));
-    return [
-      heading(titleOf(run), actions(run), crumbs("Runs", "#/runs", run.id, run.state)),
-      notice("warn", "Waiting", run.waiting), notice("bad", "Error", run.error), notice("warn", "Warning", run.warning),
-    ];
-  });
-  follow(id, signal, transcript, () => run);
+    update(results, resultsOf(run));
+    update(ending, endingOf(run), messageBox(run));
+    update(details, panel("Details", runFacts(run)), run.job.prompt && panel("Prompt", folded("p.prose", run.job.prompt, "start", 4)));
+    const why = headline(run.error || run.question?.text || run.waiting || "");
+    return heading(titleOf(run), runButtons(run), [crumbs("Runs", "#/runs", run.id, run.state), why && h("span.why.clip", null, why)]);
+  }, 1000);
+  head.classList.add("pinned");
   return h("div.stack", null, head, body);
 }
 
-/**
- * Streams a run into a transcript, and resumes after a break or a retry.
- * @param {string} id @param {AbortSignal} signal @param {Transcript} transcript @param {() => Run | undefined} latest
- */
-function follow(id, signal, transcript, latest) {
-  /** @type {Run | null} The run as the stream ended with it. */
-  let ended = null;
-  // A browser has few connections for one server, so a hidden tab lets its stream go.
-  let hide = new AbortController();
-  document.addEventListener("visibilitychange", () => document.hidden && hide.abort(), { signal });
-  const see = (/** @type {RunEvent[]} */ events) => keepAtEnd(() => transcript.add(events));
-  poll(signal, async () => {
-    if (ended && !(latest()?.retries > ended.retries)) return;
-    hide = new AbortController();
-    if (document.hidden) return;
-    ended = await readEvents(id, transcript.last, AbortSignal.any([signal, hide.signal]), see).catch(() => null);
-    if (ended) {
-      transcript.close();
-      refresh();
-    }
-  });
+/** @param {Run} run */
+function resultsOf(run) {
+  const fault = [run.fault, run.cause ?? run.limit].filter(Boolean).join(", ").replaceAll("_", " ");
+  // An error of several lines goes on with a command's output, which has its cause at the end.
+  const [errorTitle, ...errorOutput] = run.error.split("\n");
+  return [
+    run.source === "batch" && notice("plain", "A batch's trial", ["Its state says only whether the agent got to an end. ", h("a", { href: path`#/batches/${run.source_id}` }, "The batch has its verdict.")]),
+    run.question ? panel(run.question.kind === "approval" ? "It asks to run a command" : "It asks you", questionOf(run)) : notice("warn", "Waiting", run.waiting),
+    notice("bad", fault ? `Failed (${fault})` : "Error", run.error && [errorTitle, errorOutput.length > 0 && folded("pre", errorOutput.join("\n"), "end", 6)]),
+    notice("warn", "Warning", run.warning),
+    run.output && panel("Answer", run.result === undefined ? markdown(run.output) : h("pre", null, JSON.stringify(run.result, null, 2))),
+    run.attempts > 0 && [panel("Changes", onceEnded(run, "changes", diffOf)), panel("Files", onceEnded(run, "files", filesOf))],
+    checksOf(run),
+    run.commit && panel(run.pull_request ? "Pull request" : "Commit", facts(changeFacts(run))),
+  ];
 }
 
-/** Follows the end of the page, for a reader who is there. @param {() => void} grow */
-function keepAtEnd(grow) {
-  const page = document.documentElement;
-  const follows = scrollY > 0 && scrollY + innerHeight > page.scrollHeight - 80;
-  grow();
-  if (follows) scrollTo(0, page.scrollHeight);
-}
+/** What is dear to read loads by itself only when it can change no more. @param {Run} run @param {string} what @param {(id: string) => Promise<Child>} load */
+const onceEnded = (run, what, load) => (isOpen(run)
+  ? disclosure(`Show the ${what} so far`, what, () => load(run.id))
+  : loaded(`${what} ${run.finished_at}`, () => load(run.id)));
 
-/** @param {Run} run @param {Transcript} transcript */
-function endingOf(run, transcript) {
-  if (isOpen(run)) return h("p.marker", { "data-tone": "busy" }, run.state === "queued" ? "Waiting for a worker" : "Live");
-  if (run.output && run.output.trim() !== transcript.lastSaid.trim()) return notice("good", "Output", run.output);
-  return transcript.last === 0 && h("p.faint", null, "Nothing was recorded.");
+/** @param {Run} run */
+function checksOf(run) {
+  const { check_command: command, goal, output_schema: schema } = run.job;
+  const verdict = (/** @type {string} */ name, /** @type {string} */ cause) =>
+    h("p.row", null, badge(run.state === "succeeded" ? "passed" : run.cause === cause ? "failed" : "no verdict"), name);
+  const checks = [
+    run.check ? checkResult(run.check, command) : command && h("p.row", null, badge("no verdict"), h("code", null, command)),
+    goal && verdict("A judge holds the work against the prompt", "goal"),
+    schema && verdict("The answer must fit a schema", "output_schema"),
+  ];
+  return checks.some(Boolean) && panel("Checks", h("div.stack", null, checks));
 }
 
 /** @param {Run} run */
-function actions(run) {
-  const retry = (/** @type {boolean} */ from_start) => () => send(path`/v1/runs/${run.id}/retry`, { from_start });
-  if (isOpen(run)) return action("Cancel run", () => send(path`/v1/runs/${run.id}/cancel`), "danger");
-  return !run.job.attended && [
-    run.state !== "succeeded" && action("Retry", retry(false), "primary"),
-    confirmButton("Start over", "Every step is done again, and paid for again.", retry(true), ""),
-  ];
+function endingOf(run) {
+  if (run.state === "running") return h("p.marker.current", { "data-tone": "busy" }, "Working");
+  if (run.state === "queued") return h("p.marker.current", { "data-tone": "warn" }, run.question ? "Waiting for an answer" : run.waiting ? "Waiting" : "Waiting for a worker");
+  if (run.state === "succeeded") return h("p.marker", { "data-tone": "good" }, "Succeeded");
+  return h("p.marker", { "data-tone": run.state === "failed" ? "bad" : "plain" }, sentence(run.state), run.error && `: ${headline(run.error, 300)}`);
 }
 
 /** @param {Run} run */
 function runFacts(run) {
+  const { job } = run;
   const page = run.source_id && SOURCE_PAGES[run.source];
   return facts([
     ["Source", [run.source, " ", page && h("a", { href: page + encodeURIComponent(run.source_id) }, run.source_id)]],
-    ["Commit", run.commit && `${run.commit.slice(0, 12)} on ${run.branch}${run.pushed ? "" : ", not pushed"}`],
-    ["Pull request", /^https?:\/\//.test(run.pull_request ?? "") && h("a", { href: run.pull_request, rel: "noreferrer" }, run.pull_request)],
+    ["Created by", run.created_by],
+    ["Forked from", run.forked_from && h("a", { href: path`#/runs/${run.forked_from}` }, run.forked_from)],
+    ["Created", clock(run.created_at)],
+    ["Took", run.started_at && worked(run)],
+    ...usageFacts(run.usage),
+    ["Budget", [job.budget_usd && dollars(job.budget_usd), job.budget_tokens && `${number(job.budget_tokens)} tokens`].filter(Boolean).join(" or ")],
+    ["Timeout", job.timeout && duration(job.timeout)],
+    ["Attempts", run.attempts > 1 && `${run.attempts}, with ${count(run.takeovers, "takeover")}`],
     ["Queue", run.queue],
     ["Worker", run.worker],
-    ["Attempts", run.attempts > 1 && `${run.attempts}, with ${count(run.takeovers, "takeover")}`],
-    ["Created", clock(run.created_at)],
-    ["Took", run.started_at && between(run.started_at, run.finished_at)],
-    ...usageFacts(run.usage),
-    ...choiceFacts(run.job),
+    ...choiceFacts(job),
   ]);
 }

@@ -1,13 +1,13 @@
 // This is served within the sign-in page, so it imports nothing.
 
-const form = document.querySelector("form");
+const form = /** @type {HTMLFormElement} */ (document.querySelector("form"));
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 
 /** Goes to the page that was asked for. Only a change of path loads it anew. */
 function enter() {
   const wanted = location.hash.startsWith("#/") ? location.hash : "";
   history.replaceState(null, "", "/signin");
-  location.replace("/" + wanted);
+  location.replace(`/${wanted}`);
 }
 
 /** @param {{code: string} | {token: string}} credentials */
@@ -19,7 +19,7 @@ async function signIn(credentials) {
     localStorage.setItem("proof", reply.proof);
     if (!(await resume())) throw new Error("this browser keeps no cookie for this site: allow it one");
   } catch (error) {
-    form.querySelector("[role=alert]").textContent = error.message;
+    form.querySelector("[role=alert]")?.replaceChildren(/** @type {Error} */ (error).message);
   }
 }
 
@@ -39,7 +39,7 @@ async function arrive() {
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  signIn({ token: form.querySelector("[type=password]").value });
+  signIn({ token: /** @type {HTMLInputElement} */ (form.querySelector("[type=password]")).value });
 });
 addEventListener("hashchange", arrive);
 arrive();

@@ -10,11 +10,13 @@ function aim() {
   // A select's list is drawn outside the page.
   const select = this.localName === "option" && this.closest("select");
   if (select) {
-    this.selected = !(select.multiple && this.selected);
+    const option = /** @type {HTMLOptionElement} */ (this);
+    option.selected = !(select.multiple && option.selected);
     for (const type of ["input", "change"]) select.dispatchEvent(new Event(type, { bubbles: true }));
     return false;
   }
-  if (this.localName === "select" && !this.multiple && this.size <= 1) {
+  const list = /** @type {HTMLSelectElement} */ (this);
+  if (this.localName === "select" && !list.multiple && list.size <= 1) {
     this.focus();
     return false;
   }
@@ -22,7 +24,8 @@ function aim() {
   this.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
   const box = this.getClientRects()[0];
   if (!box) throw "it is not visible";
-  const hit = this.getRootNode().elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+  const root = /** @type {Document | ShadowRoot} */ (this.getRootNode());
+  const hit = /** @type {HTMLElement | null} */ (root.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
   if (this.contains(hit)) return true;
 
   // Such as a checkbox that is hidden behind a drawn one.

@@ -8,8 +8,8 @@ function held(text) {
   if (!this.isConnected) return null;
   const value = this.isContentEditable ? this.innerText : this.value;
   // An editor has its own ways with spaces and line ends.
-  const plain = (s) => (this.isContentEditable ? s.replace(/\s+/g, " ").trim() : s.replace(/\r\n?/g, "\n"));
+  const plain = (/** @type {string} */ s) => (this.isContentEditable ? s.replace(/\s+/g, " ").trim() : s.replace(/\r\n?/g, "\n"));
   if (plain(value) === plain(text)) return null;
   const secret = this.type === "password" || /password/.test(this.autocomplete);
-  return { value: secret ? null : value, left: this.getRootNode().activeElement !== this };
+  return { value: secret ? null : value, left: /** @type {Document | ShadowRoot} */ (this.getRootNode()).activeElement !== this };
 }

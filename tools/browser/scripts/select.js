@@ -1,6 +1,6 @@
 /**
  * Focuses a field and selects its text, so that typing replaces it.
- * @this {HTMLInputElement}
+ * @this {HTMLInputElement & Pick<HTMLSelectElement, "options">}
  * @param {string} text
  * @returns {boolean} false if the field takes no typing, and has been set to the text.
  */
@@ -21,10 +21,11 @@ function select(text) {
     return changed();
   }
 
+  /** @type {Record<string, string>} */
   const formats = { date: "2030-12-31", time: "23:59", "datetime-local": "2030-12-31T23:59", month: "2030-12", week: "2030-W52", color: "#ff0000", range: "5" };
   if (this.localName === "input" && formats[this.type]) {
     // The prototype's setter, since React ignores a change made through the element's own.
-    const { set } = Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value");
+    const { set } = /** @type {{set: (value: string) => void}} */ (Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value"));
     const before = this.value;
     set.call(this, text);
     if (this.value.toLowerCase() === text.toLowerCase()) return changed();
@@ -33,8 +34,8 @@ function select(text) {
   }
 
   if (!this.matches(":read-write")) throw "it is no text field";
-  if (this.getRootNode().activeElement !== this) throw "it does not take the focus";
-  if (this.isContentEditable) getSelection().selectAllChildren(this);
+  if (/** @type {Document | ShadowRoot} */ (this.getRootNode()).activeElement !== this) throw "it does not take the focus";
+  if (this.isContentEditable) getSelection()?.selectAllChildren(this);
   else this.select();
   return true;
 }

@@ -1,0 +1,89 @@
+package bench
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/testenv"
+	"github.com/drover-fleet/drover/internal/testenv/browsertest"
+	"github.com/drover-fleet/drover/kanban"
+	"github.com/drover-fleet/drover/queue"
+)
+
+// dashboard is a fleet with a browser that is signed in to it.
+type dashboard struct {
+	browsertest.Window
+	url string
+	// pages has the address of each, by its name.
+	pages map[string]string
+}
+
+// keepCards fills a board: of each ten cards one waits for a person, four wait for that one, and five are done. It returns one that waits.
+func (f *fleet) keepCards(count int) (waiting string) {
+	ctx, board, parent := f.tb.Context(), kanban.NewStore(f.store), ""
+	for i := range count {
+		draft := kanban.Draft{Title: fmt.Sprintf("Port module %d to the new API", i), Body: "Keep its tests passing.", Status: kanban.Triage}
+		if i%10 > 0 && i%10 < 5 {
+			draft.Status, draft.Parents = "", []string{parent}
+		}
+		id := testenv.Must(board.Create(ctx, draft))(f.tb).ID
+		switch {
+		case i%10 == 0:
+			parent = id
+		case i%10 < 5:
+			waiting = id
+		default:
+			testenv.Must(board.Complete(ctx, id, kanban.Handoff{Summary: "It is ported, and its tests pass."}))(f.tb)
+		}
+	}
+	return waiting
+}
+
+func newDashboard(b *testing.B, runs, cards, steps int) dashboard {
+	f := newFleet(b, "everysec", "DROVER_MODEL_CONTEXT_LENGTH=10000000")
+	f.start("up")
+	f.keepRuns(runs)
+	card := f.keepCards(cards)
+	run := f.run(queue.Job{Prompt: task(steps - 1), MaxSteps: steps}).ID
+	link := strings.TrimSpace(string(f.output("dashboard")))
+	d := dashboard{Window: browsertest.Start(b), pages: map[string]string{
+		"Review": "", "Runs": "runs", "Failed runs": "runs?state=failed", "A run": "runs/" + run, "Board": "board", "Dependencies": "board?view=graph",
+		"A card": "board/" + card, "Cron": "cron", "Batches": "batches", "Fleet": "fleet", "Audit log": "audit",
+	}}
+	d.url, _, _ = strings.Cut(link, "/signin")
+	d.Open(link)
+	d.See("h1", "Review")
+	return d
+}
+
+// untilUsable resolves to the page's age in milliseconds, at the first frame after all of it is there.
+const untilUsable = `new Promise(done => {
+	const look = () => requestAnimationFrame(() => document.querySelector("main h1") && !document.querySelector("main [aria-busy]") ? setTimeout(() => done(performance.now())) : look());
+	look();
+})`
+
+// load opens a page in an empty window, and leaves that empty again, so that it does not poll during the other fleet's turn.
+func (d dashboard) load(b *testing.B, page string) time.Duration {
+	d.Open(d.url + "/#/" + d.pages[page])
+	took := browsertest.Eval[float64](d.Window, untilUsable)
+	if problem := browsertest.Eval[string](d.Window, `document.querySelector("main .notice[data-tone=bad]")?.textContent ?? ""`); problem != "" {
+		b.Fatalf("%s says: %s", page, problem)
+	}
+	d.Open("about:blank")
+	return time.Duration(took * float64(time.Millisecond))
+}
+
+func BenchmarkDashboard(b *testing.B) {
+	small, large := newDashboard(b, 200, 20, 10), newDashboard(b, 100_000, 2000, 1000)
+	small.Open("about:blank")
+	large.Open("about:blank")
+	for _, page := range []string{"Review", "Runs", "Failed runs", "A run", "Board", "Dependencies", "A card", "Cron", "Batches", "Fleet", "Audit log"} {
+		var inSmall, inLarge []time.Duration
+		for range 7 {
+			inSmall, inLarge = append(inSmall, small.load(b, page)), append(inLarge, large.load(b, page))
+		}
+		compare("The page "+page+" in a large fleet, and in a small one", "ms", medianMs(inLarge), medianMs(inSmall), atMost(2, "2×"))
+	}
+}

@@ -1,0 +1,110 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/drover-fleet/drover/kanban"
+)
+
+func TestTheDashboardReviewsACardWithItsDiffAndItsFiles(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	d.DownloadTo(d.work)
+	work := func(line string) string {
+		return script("Write it.", "$ echo '"+line+"' >> notes.md", `! kanban_complete {"summary": "Wrote **it**", "artifacts": ["notes.md"]}`)
+	}
+	id := d.card("Take notes", "--reviewer", "default", "--body", work("# First"))
+	d.Press("See the changes")
+	d.See("[data-key=Changes] .added", "+# First")
+	d.See("[data-key=Summary] strong", "it")
+	d.Press("Send back")
+	d.Fill("reason", work("Second"))
+	d.Confirm("Send back")
+	d.See("[data-key='Changes of its latest run'] .added", "+Second")
+	d.Press("Before that, in run 1")
+	d.See(".disclosure .added", "+# First")
+
+	d.PressIn("[data-key=Attachments]", "notes.md")
+	d.See("dialog .markdown h3", "First")
+	d.Press("Download")
+	wantIn(t, d.awaitFile("notes.md"), "# First")
+	d.Confirm("Close")
+	d.Press("Attach a file")
+	d.Do(chromedp.SetUploadFiles("dialog input", []string{d.write("brief #1.txt", "Be brief.")}))
+	d.Confirm("Attach")
+	d.Press("brief #1.txt")
+	d.See("dialog pre", "Be brief.")
+	d.Confirm("Close")
+	d.PressIn("li[data-key='brief #1.txt']", "Remove")
+	d.Confirm("Remove")
+	d.SeeNo("[data-key=Attachments]", "brief")
+
+	d.Fill("body", "Thanks")
+	d.Press("Comment")
+	d.See("[data-key=Comments] li", "dashboard", "Thanks")
+	d.Press("Approve")
+	d.Confirm("Approve")
+	d.awaitStatus(id, kanban.Done)
+}
+
+func TestTheDashboardKeepsACardsSecondQuestionFromTheAnswerToItsFirst(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	asks := func(question string) string { return script("Go on.", `! kanban_block {"reason": "`+question+`"}`) }
+	id := d.card("Move the shop", "--body", asks("Which region?"))
+	d.Press("Unblock")
+	d.See("dialog", "Move the shop", "Which region?")
+	d.Fill("comment", "eu-west")
+	d.ok("kanban", "comment", id, asks("Which size?"))
+	d.ok("kanban", "unblock", id)
+	d.See("[data-key='Waiting for you']", "Which size?")
+	d.PressIn("dialog", "Unblock")
+	d.See("dialog [role=alert]", "now asks", "Which size?")
+	d.Confirm("Close")
+
+	d.Press("Unblock")
+	d.Await(`document.querySelector("[name=comment]").value === ""`)
+	d.Fill("comment", script("Large.", `! kanban_complete {"summary": "Moved."}`))
+	d.Confirm("Unblock")
+	wantEqual(t, "the number of comments", len(d.awaitStatus(id, kanban.Done).Comments), 2)
+}
+
+func TestTheDashboardDrawsAndEditsLinksAndWarnsBeforeItStrandsACard(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	plan, other := d.card("Plan", "--triage"), d.card("Budget", "--triage")
+	build := d.card("Build", "--parent", plan, "--body", script("Go.", `! kanban_complete {"summary": "Built."}`))
+	d.Press("Board")
+	d.Press("Dependencies")
+	d.See(".node", "Build todo, after Plan")
+	d.PressIn(".graph", "Build")
+	d.Press("Add a parent")
+	d.Fill("other", "budget")
+	d.Confirm("Link")
+	d.Await(`document.querySelectorAll(".graph path").length === 2`)
+	d.Press("Add a child")
+	d.Fill("other", plan)
+	d.PressIn("dialog", "Link")
+	d.See("dialog [role=alert]", "cycle")
+	d.Confirm("Close")
+	d.PressIn("li[data-key="+other+"]", "Unlink")
+	d.Confirm("Unlink")
+	d.SeeNo(".graph", "Budget")
+
+	d.PressIn(".links", "Plan")
+	d.See("h1", "Plan")
+	d.Press("Archive")
+	d.See("dialog", "Archive: “Plan”", "1 card would never start", "Build")
+	d.Do(chromedp.Evaluate[chromedp.Void]("history.back()"))
+	d.See("h1", "Build")
+	d.Await(`!document.querySelector("dialog")`)
+
+	d.Visit("board/" + plan)
+	d.Press("Archive")
+	d.Fill("unlink", " ")
+	d.Confirm("Archive")
+	d.awaitStatus(plan, kanban.Archived)
+	d.awaitStatus(build, kanban.Done)
+}

@@ -1,0 +1,162 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/drover-fleet/drover/internal/testenv/browsertest"
+	"github.com/drover-fleet/drover/queue"
+)
+
+const onePixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+func TestTheDashboardShowsARunsWorkFirstAndRunsNothingOfIt(t *testing.T) {
+	t.Parallel()
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the browser has loaded %s", r.URL) }))
+	defer elsewhere.Close()
+	markup := `<img src="` + elsewhere.URL + `/a" onerror="document.title='ran'"><script>document.title='ran'</script>`
+	f := newFleet(t, followsScript)
+	_, repo := f.withGitea()
+	d := f.openDashboard()
+	d.DownloadTo(d.work)
+	run := d.finish("--repo", repo.URL, "--pr", "--check", "echo all-green", script("Greet",
+		"$ echo 'Hello.' >> README.md; git mv old.txt 'naïve name.txt'",
+		fmt.Sprintf("$ mkdir out; cat > out/page.html <<'END'\n%s\nEND\ncp out/page.html out/logo.svg; echo %s | base64 -d > out/dot.png", markup, onePixel),
+		"$ seq 100; echo the-real-cause; false",
+		"# Greeted\n\n- **one** [link](javascript:alert(1))\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n![x]("+elsewhere.URL+"/b)\n\n"+markup))
+
+	d.Visit("runs/" + run.ID)
+	panels := browsertest.Eval[[]string](d.Window, `[...document.querySelectorAll(".panel h2")].map(e => e.textContent)`)
+	if want := []string{"Answer", "Changes", "Files", "Checks", "Pull request", "Steps", "Details", "Prompt"}; !slices.Equal(panels, want) {
+		t.Errorf("the page has %q", panels)
+	}
+	d.See(".markdown h3", "Greeted")
+	d.See(".markdown li strong", "one")
+	d.See(".markdown td", "2")
+	d.See(".markdown p", markup)
+	d.See("[data-key=Changes] .added", "+Hello.")
+	d.See("[data-key=Changes] .bare", "naïve name.txtwas old.txt", "out/dot.pngnew, binary")
+	d.See("[data-key=Checks]", "passed", "all-green")
+	d.See("[data-key='Pull request'] a", run.PullRequest)
+	d.See(".call[data-tone=bad] .result", "the-real-cause")
+
+	d.Press("out/")
+	for _, name := range []string{"page.html", "logo.svg"} {
+		d.Press(name)
+		d.See("dialog pre", markup)
+		d.Press("Download")
+		wantIn(t, d.awaitFile(name), markup)
+		d.Confirm("Close")
+	}
+	d.Await(`!document.querySelector("main :is(img, script, [href^=javascript])") && document.title !== "ran"`)
+	d.Press("dot.png")
+	d.Await(`document.querySelector("dialog img")?.naturalWidth === 1`)
+	d.Confirm("Close")
+
+	d.Press("Changes of step 1")
+	d.See(".step .added", "+Hello.")
+	d.SeeNo(".step .patches", "page.html")
+	d.Press("Fork from here")
+	d.Fill("prompt", "Say goodbye")
+	d.Confirm("Fork")
+	d.See("[data-key=Answer]", "You wrote: Say goodbye")
+	d.See(".facts", "Forked from"+run.ID)
+	d.See("[data-key=Files]", "naïve name.txt")
+	d.SeeNo("[data-key=Files]", "out/")
+
+	d.Press("Follow up")
+	d.Key("Say more")
+	d.Press("Send")
+	d.See("[data-key=Answer]", "You wrote: Say more")
+}
+
+// inView is true once an element with the text is within the window.
+func inView(selector, text string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].some(e => e.textContent.includes(%q) &&
+		e.getBoundingClientRect().top >= 0 && e.getBoundingClientRect().bottom <= innerHeight)`, selector, text)
+}
+
+func TestTheDashboardPagesALongRunAndFollowsItToItsEnd(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	var steps []string
+	for step := range 44 {
+		steps = append(steps, fmt.Sprintf("$ echo marker-%d", step+1))
+	}
+	id := d.detach(script("Long", append(steps, waitFor("go"), "$ seq 30", strings.Repeat("A tall reply.\n\n", 300))...))
+	d.awaitRun(id, "waits", func(run queue.Run) bool { return run.Usage.ModelCalls == 45 })
+	d.Visit("runs/" + id)
+	d.See("[aria-label='Pages of the steps']", "26 to 45 of 45")
+	d.SeeNo(".transcript", "marker-25")
+	d.Press("First")
+	d.See(".step", "Step 20Fork from hereterminalecho marker-20")
+	d.SeeNo(".step", "marker-21")
+	d.Press("Later")
+	d.See(".step", "marker-40")
+	d.Press("Latest")
+	d.See(".call", "running")
+
+	browsertest.Eval[bool](d.Window, `new Promise(done => { addEventListener("scroll", () => done(true)); scrollTo(0, 0); scrollTo(0, 1e9); setTimeout(done, 1000, true); })`)
+	d.write("go", "")
+	d.See(".markdown", "A tall reply.")
+	d.Await(inView(".marker", "Succeeded"))
+	d.Await(inView(".crumbs", "succeeded"))
+	d.Await(inView("button", "Start over"))
+}
+
+func TestTheDashboardSteersCancelsAndRetriesWithSixWindowsOpen(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	d.Press("New run")
+	d.Fill("prompt", script("Wait for me", waitFor("go"), "Done."))
+	d.Confirm("Submit")
+	d.See(".call", "running")
+	address := browsertest.Eval[string](d.Window, "location.href")
+	last := d.Window
+	for range 6 {
+		last = d.Another()
+		last.Open(address)
+		last.See(".call", "running")
+	}
+	last.Press("Cancel run")
+	last.See("dialog h2", "Wait for me")
+	last.Confirm("Cancel run")
+	last.See(".crumbs", "cancelled")
+	last.Press("Retry")
+	last.Confirm("Retry")
+	last.See(".transcript", "After attempt 1 the run ended as cancelled", "Retried")
+	last.See(".crumbs", "succeeded")
+
+	last.Visit("runs/" + d.detach(script("Steer me", waitFor("on"), "Not steered.")))
+	last.See(".call", "running")
+	last.Press("Steer")
+	last.Key("Say left")
+	last.Press("Send")
+	last.See(".message", "One is waiting")
+	d.write("on", "")
+	last.See("[data-key=Answer]", "You wrote: Say left")
+}
+
+func TestTheDashboardSaysWhatARetryOrANewStartDoesToTheBudget(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	run := d.finish("--budget-usd", "0.25", script("Count", "$ true", "$ true", "$ true", "Counted."))
+	d.Visit("runs/" + run.ID)
+	d.See(".notice", "Failed (limit, budget)")
+	d.Press("Retry")
+	d.See("dialog", "still counts against its budget", "is raised")
+	d.Confirm("Retry")
+	d.See(".crumbs", "succeeded")
+	d.See(".transcript", "the run ended as failed (limit)")
+
+	d.Press("Start over")
+	d.See("dialog", "paid for again", "It has used $0.40")
+	d.Confirm("Start over")
+	d.See(".step", "Before it started over")
+	wantEqual(t, "the state after starting over", d.ended(run.ID).State, queue.Succeeded)
+	d.See(".facts", "Cost$0.80")
+}

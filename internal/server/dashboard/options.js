@@ -1,0 +1,41 @@
+// The fields for a job's choices.
+
+import { get } from "./api.js";
+import { h } from "./dom.js";
+import { field, select } from "./forms.js";
+import { isAdmin, me } from "./role.js";
+
+/** @import { Child } from "./dom.js" */
+
+/** @param {string} label @param {string} name @param {string} [placeholder] */
+export const timeField = (label, name, placeholder = "30m, or seconds") => field(label, name, { placeholder, "data-time": true });
+
+/** @param {{budget_usd?: number, budget_tokens?: number}} [given] */
+export const limitFields = (given = {}) => [
+  field("Budget in dollars", "budget_usd", { type: "number", min: 0, step: "any", value: given.budget_usd }),
+  field("Budget in tokens", "budget_tokens", { type: "number", min: 1, value: given.budget_tokens }),
+  field("Most steps", "max_steps", { type: "number", min: 1 }),
+  timeField("Timeout", "timeout"),
+  field("Model", "model"),
+];
+
+/** The job flags, folded away. A submitter is not asked for what only its profile decides. @param {Child} [more] */
+export async function jobOptions(more) {
+  /** @type {{toolsets: string[], backends: string[], profiles: string[]}} */
+  const choices = await get("/v1/choices");
+  const options = (/** @type {string[]} */ values) => values.map((value) => /** @type {[string, string]} */ ([value, value]));
+  return h("details", null, h("summary", null, "Options"), h("div.options", null,
+    more,
+    select("Profile", "profile", me.profiles ? options(me.profiles) : [["", "Default"], ...options(choices.profiles)]),
+    limitFields(),
+    field("Toolsets", "toolsets", { placeholder: "terminal, file", list: "toolsets" }),
+    h("datalist", { id: "toolsets" }, choices.toolsets.map((name) => h("option", null, name))),
+    isAdmin() && [
+      select("Backend", "backend", [["", "Default"], ...options(choices.backends)]),
+      field("Image", "image"),
+      field("Folder", "cwd", { placeholder: "A fresh one" }),
+      field("Queue", "queue"),
+      field("Repository", "repo", { placeholder: "Its URL" }),
+      field("Check", "check_command", { placeholder: "A command that must pass" }),
+    ]));
+}
