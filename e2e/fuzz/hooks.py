@@ -52,6 +52,8 @@ VALID: dict[str, dict[str, object]] = {
     },
     "POST /v1/batches/{id}/detach": {"record": {"handover": "newNUMBER"}, "files": ["0" * 64]},
     "POST /v1/batches/{id}/trials": {"prompt": "work", "key": "newNUMBER"},
+    "PUT /v1/batches/{id}/excerpts": {"trials": [{"id": "NUMBER", "sample": 0, "status": "passed", "score": 1}]},
+    "POST /v1/markdown": {"text": "# A [link](https://example.com)"},
 }
 chance = random.Random(os.environ["FUZZ_SEED"])
 first_bodies: dict[str, dict[str, object]] = {}

@@ -4,7 +4,7 @@ import "github.com/drover-fleet/drover/internal/batch/results"
 
 // Excerpts are some of a batch's finished trials, in the order that they ended.
 type Excerpts struct {
-	After  int               `json:"after" jsonschema:"How many trials come before these. Any later ones that the fleet has are replaced."`
+	After  int               `json:"after,omitempty" jsonschema:"How many trials come before these. Any later ones that the fleet has are replaced."`
 	Trials []results.Excerpt `json:"trials"`
 }
 
