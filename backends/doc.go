@@ -2,7 +2,8 @@
 // and background processes.
 //
 // A [Backend] only opens a [Sandbox] and starts a plain sh in it. Everything
-// else is built here on that byte stream, so it is the same on every backend.
+// else is built here on that byte stream, so it is the same on every backend,
+// but for the shorter way that the local one takes: see the last section.
 // A sandbox needs a POSIX sh, the utilities of busybox, and bash or setsid.
 // Commands run in bash where there is one. A pseudo-terminal needs script(1).
 //
@@ -57,4 +58,16 @@
 // DRV_CALL variable. A process that escapes all three lives until the sandbox is closed.
 //
 // Without bash there is no job control, so each call is a new sh under setsid.
+//
+// # On the worker's own host
+//
+// On Linux, with bash, a shell of the local backend is direct: it has no process between its calls. The worker
+// starts one bash for each call, in a session of its own, sends it the request through a pipe, and reads its
+// output and exit status itself. A command that could ask for its shell's parent runs in a second
+// bash below that one, so that $PPID is never the worker. The first also holds its own output open, and so a
+// command goes on after its worker has died, until it has filled that pipe or the next worker ends it.
+//
+// A direct shell keeps the same files as a keeper does, and the same scripts end its calls. So either kind
+// takes over a sandbox that the other has left. The worker itself reads, writes and describes regular
+// files in the sandbox's own folders, unless a symbolic link or another file system is on the way.
 package backends

@@ -32,6 +32,9 @@ type FileInfo struct {
 // with the file is an [fs.PathError] with that path, which may wrap [fs.ErrNotExist],
 // [fs.ErrPermission], [syscall.EISDIR] or [ErrNotRegular].
 func (sh *Shell) Stat(ctx context.Context, path string) (FileInfo, error) {
+	if info, done, err := sh.statDirectly(ctx, path); done {
+		return info, err
+	}
 	var out strings.Builder
 	if err := sh.fileCall(ctx, "stat", Helper{Args: []string{path}, Stdout: &out}); err != nil {
 		return FileInfo{}, err
@@ -71,6 +74,9 @@ func (sh *Shell) CopyFile(ctx context.Context, w io.Writer, path string, offset,
 	if offset < 0 || length < 0 {
 		return &fs.PathError{Op: "read", Path: path, Err: fs.ErrInvalid}
 	}
+	if done, err := sh.copyDirectly(ctx, w, path, offset, length); done {
+		return err
+	}
 	args := []string{path, strconv.FormatInt(offset, 10), strconv.FormatInt(length, 10)}
 	return sh.fileCall(ctx, "read", Helper{Args: args, Stdout: w})
 }
@@ -86,6 +92,9 @@ type Written struct {
 // symbolic links, and keeps the mode and, where allowed, the owner. Whenever the
 // worker dies, the file is wholly old or wholly new.
 func (sh *Shell) WriteFile(ctx context.Context, path string, data []byte) (Written, error) {
+	if written, done := sh.writeDirectly(ctx, path, data); done {
+		return written, nil
+	}
 	var out strings.Builder
 	err := sh.fileCall(ctx, "write", Helper{Args: []string{path, strconv.Itoa(len(data))}, Stdin: data, Stdout: &out})
 	if err != nil {

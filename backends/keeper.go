@@ -35,13 +35,15 @@ const (
 	helperCall  callKind = "helper"
 )
 
-// A call is one request to a keeper.
+// A call is one request to a shell.
 type call struct {
 	kind        callKind
 	script, dir string
-	stdin       []byte
-	timeout     time.Duration
-	output      io.Writer
+	// plain says that it is a command for which isPlain holds.
+	plain   bool
+	stdin   []byte
+	timeout time.Duration
+	output  io.Writer
 }
 
 // A callResult says how a call ended.
@@ -49,6 +51,22 @@ type callResult struct {
 	code, signal      int
 	timedOut, unsaved bool
 	dir, stderr       string
+}
+
+// limit applies the call's timeout, if it has one.
+func (c call) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.timeout <= 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, c.timeout, errTimedOut)
+}
+
+// interruptedResult is that of a call whose context has ended. endErr says if its processes could not be ended.
+func interruptedResult(ctx context.Context, dir string, endErr error) (callResult, error) {
+	if !errors.Is(context.Cause(ctx), errTimedOut) {
+		return callResult{dir: dir}, ctx.Err()
+	}
+	return callResult{code: timeoutExitCode, timedOut: true, dir: dir}, endErr
 }
 
 // A keeper is the worker's connection to the bash process that serves one shell's calls.
@@ -63,7 +81,7 @@ type keeper struct {
 
 var supervisor = sync.OnceValue(func() string {
 	noPrompts := "unset " + strings.Join(noprompt.Unset(), " ") + "\nexport " + scripts.Quote(noprompt.Set()...) + "\n"
-	return assign("library", script("common", "keeper", "call")) + noPrompts + script("supervisor")
+	return assign("library", script("common", "call", "save", "keeper")) + noPrompts + script("supervisor")
 })
 
 func startKeeper(ctx context.Context, session *Session, name string) (*keeper, error) {
@@ -76,9 +94,11 @@ func startKeeper(ctx context.Context, session *Session, name string) (*keeper, e
 	return &keeper{session: session, stream: st, name: name, dir: dir}, nil
 }
 
-// callID names the current call, in the sandbox's files and in its processes' environment. The last
+// callID names a shell's nth call, in the sandbox's files and in its processes' environment. The last
 // character keeps one id from being a prefix of another.
-func (k *keeper) callID() string { return k.stream.nonce + "-" + strconv.Itoa(k.calls) + "_" }
+func callID(nonce string, n int) string { return nonce + "-" + strconv.Itoa(n) + "_" }
+
+func (k *keeper) callID() string { return callID(k.stream.nonce, k.calls) }
 
 func (k *keeper) close() {
 	k.stream.close()
@@ -88,11 +108,8 @@ func (k *keeper) close() {
 // do makes one call. Unless that ends cleanly, the keeper is closed.
 func (k *keeper) do(ctx context.Context, c call) (callResult, error) {
 	k.calls++
-	if c.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, errTimedOut)
-		defer cancel()
-	}
+	ctx, cancel := c.limit(ctx)
+	defer cancel()
 	// The shell is ended through a second sh, and not by closing its stream, so that its last output
 	// can still be read here.
 	interrupted := make(chan error, 1)
@@ -111,10 +128,7 @@ func (k *keeper) do(ctx context.Context, c call) (callResult, error) {
 	case !stop():
 		err := <-interrupted
 		k.close()
-		if !errors.Is(context.Cause(ctx), errTimedOut) {
-			return callResult{dir: k.dir}, ctx.Err()
-		}
-		return callResult{code: timeoutExitCode, timedOut: true, dir: k.dir}, err
+		return interruptedResult(ctx, k.dir, err)
 	case last == "exit":
 		k.keepOrRetire(c, output, sent)
 		if ctx.Err() != nil {
@@ -146,7 +160,7 @@ func (k *keeper) request(c call) <-chan struct{} {
 	// The first line break ends any input that the last call left unread.
 	line := "\n" + k.stream.nonce + assignInline("call", k.callID()) + assignInline("kind", string(c.kind)) +
 		assignInline("size", strconv.Itoa(len(c.stdin))) + assignInline("once", c.dir) +
-		assignInline("plain", strconv.FormatBool(c.kind == commandCall && isPlain(c.script))) + assignInline("script", c.script) + "\n"
+		assignInline("plain", strconv.FormatBool(c.plain)) + assignInline("script", c.script) + "\n"
 	sent := make(chan struct{})
 	if k.stream.send(line) != nil || len(c.stdin) == 0 {
 		close(sent)
@@ -221,14 +235,18 @@ func (k *keeper) keepOrRetire(c call, output io.Writer, sent <-chan struct{}) {
 // end ends the shell and its current call from outside, and reports whether
 // that call had started.
 func (k *keeper) end(ctx context.Context) (started bool, err error) {
+	return k.session.interrupt(ctx, k.stream.nonce, k.name, k.callID())
+}
+
+// interrupt ends all the processes of a shell and of its call, and reports whether that call had started.
+func (s *Session) interrupt(ctx context.Context, nonce, name, call string) (started bool, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), controlTimeout)
 	defer cancel()
-	last, err := k.session.control(ctx,
-		assign("shell", k.stream.nonce)+assign("name", k.name)+assign("call", k.callID())+script("end", "interrupt"))
+	last, err := s.control(ctx, assign("shell", nonce)+assign("name", name)+assign("call", call)+script("end", "interrupt"))
 	if err != nil {
 		return false, fmt.Errorf("end the command: %w", err)
 	}
-	return last == k.callID(), nil
+	return last == call, nil
 }
 
 // A watchedWriter remembers its error, to tell it from one of the stream's.

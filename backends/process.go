@@ -152,11 +152,9 @@ func (s *Session) WaitProcess(ctx context.Context, id string, timeout time.Durat
 	}
 	// This polls instead of blocking in the sandbox, so that the shell stays free for other calls.
 	for pause := 5 * time.Millisecond; ; pause = min(pause*3/2, 500*time.Millisecond) {
-		var running bytes.Buffer
-		if err := s.own.act(ctx, id, "alive", Helper{Stdout: &running}); err != nil {
+		if running, err := s.isRunning(ctx, id); err != nil {
 			return Process{}, err
-		}
-		if running.Len() == 0 {
+		} else if !running {
 			return s.Process(ctx, id)
 		}
 		select {
@@ -167,6 +165,15 @@ func (s *Session) WaitProcess(ctx context.Context, id string, timeout time.Durat
 			return Process{}, ctx.Err()
 		}
 	}
+}
+
+func (s *Session) isRunning(ctx context.Context, id string) (bool, error) {
+	if s.seenRunning(id) {
+		return true, nil
+	}
+	var running bytes.Buffer
+	err := s.own.act(ctx, id, "alive", Helper{Stdout: &running})
+	return running.Len() > 0, err
 }
 
 // KillProcess ends a process and all that it started: with SIGTERM, and about a

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drover-fleet/drover/backends/internal/child"
 	"github.com/drover-fleet/drover/internal/text/randid"
 )
 
@@ -22,7 +23,9 @@ const controlTimeout = 30 * time.Second
 // A Session is one worker's connection to a sandbox. It is safe for concurrent use.
 type Session struct {
 	sandbox Sandbox
-	zone    *time.Location
+	// host is set if the worker starts the sandbox's bash itself.
+	host child.Host
+	zone *time.Location
 	// exports is the script that gives a new shell the variables of the Spec.
 	exports string
 	// token is what the sandbox's owner file holds while this session is its
@@ -62,6 +65,9 @@ func Attach(ctx context.Context, backend Backend, spec Spec, handle Handle) (*Se
 		return nil, err
 	}
 	s := newSession(sandbox, spec, newNonce())
+	if ctx.Err() == nil && s.attachIfIdle(spec.Attempt) {
+		return s, nil
+	}
 	_, err = s.control(ctx, assign("attempt", strconv.FormatInt(spec.Attempt, 10))+script("end", "attach"))
 	if err != nil {
 		s.Detach()
@@ -74,6 +80,9 @@ func newSession(sandbox Sandbox, spec Spec, token string) *Session {
 	s := &Session{sandbox: sandbox, zone: spec.Zone, token: token, shells: map[string]*Shell{}, streams: map[*stream]struct{}{}}
 	if spec.Variables != nil {
 		s.exports = exportScript(*spec.Variables)
+	}
+	if host, ok := sandbox.(child.Host); ok && host.Bash() != "" {
+		s.host = host
 	}
 	s.own = newShell(s, "own")
 	return s

@@ -23,8 +23,9 @@ var errNUL = errors.New("a command or path cannot hold a NUL byte")
 type Shell struct {
 	session *Session
 	name    string        // It is safe in a file name.
-	turn    chan struct{} // It is full during a call, and guards keeper.
+	turn    chan struct{} // It is full during a call, and guards keeper and direct.
 	keeper  *keeper       // It is nil while no process is open.
+	direct  *direct       // If it is set, the shell never has a keeper.
 	dir     atomic.Value  // It holds a string.
 
 	// stateLost is for TakeStateLoss.
@@ -38,6 +39,9 @@ type Shell struct {
 
 func newShell(session *Session, name string) *Shell {
 	sh := &Shell{session: session, name: name, turn: make(chan struct{}, 1), exported: new(map[string]string)}
+	if session.host != nil {
+		sh.direct = &direct{session: session, name: name, nonce: newNonce()}
+	}
 	// A session that has attached finds the state that an earlier one left.
 	sh.stateMayDiffer.Store(session.token != "")
 	return sh
@@ -86,14 +90,14 @@ type Result struct {
 // the output so far, beside ctx's error.
 func (sh *Shell) Run(ctx context.Context, cmd Command) (Result, error) {
 	kept := newHeadAndTail(cmp.Or(max(cmd.MaxOutput, 0), defaultMaxOutput))
-	c := call{kind: commandCall, script: cmd.Script, dir: cmd.Dir, stdin: cmd.Stdin, timeout: cmd.Timeout, output: kept}
+	c := call{kind: commandCall, script: cmd.Script, plain: isPlain(cmd.Script), dir: cmd.Dir, stdin: cmd.Stdin, timeout: cmd.Timeout, output: kept}
 	var filter io.WriteCloser
 	if cmd.Filter != nil {
 		filter = cmd.Filter(kept)
 		c.output = filter
 	}
 	end, err := sh.do(ctx, c)
-	if !isPlain(cmd.Script) {
+	if !c.plain {
 		sh.stateMayDiffer.Store(true)
 	}
 	if filter != nil {
@@ -128,7 +132,9 @@ func (sh *Shell) Dir() string {
 func (sh *Shell) Connect(ctx context.Context) (err error) {
 	select {
 	case sh.turn <- struct{}{}:
-		if sh.keeper == nil {
+		if sh.direct != nil {
+			err = sh.direct.connect()
+		} else if sh.keeper == nil {
 			sh.keeper, err = startKeeper(ctx, sh.session, sh.name)
 		}
 		<-sh.turn
@@ -142,7 +148,9 @@ func (sh *Shell) Connect(ctx context.Context) (err error) {
 func (sh *Shell) Rest() {
 	select {
 	case sh.turn <- struct{}{}:
-		if sh.keeper != nil {
+		if sh.direct != nil {
+			sh.direct.rest()
+		} else if sh.keeper != nil {
 			sh.keeper.close()
 			sh.keeper = nil
 		}
@@ -208,6 +216,9 @@ func (sh *Shell) do(ctx context.Context, c call) (callResult, error) {
 	for {
 		if err := ctx.Err(); err != nil {
 			return callResult{}, err
+		}
+		if sh.direct != nil {
+			return sh.direct.do(ctx, c)
 		}
 		reused := sh.keeper != nil
 		if !reused {

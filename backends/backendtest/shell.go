@@ -227,7 +227,10 @@ var shellTests = []test{
 		if err != nil || pid <= 1 {
 			f.Fatalf("the shell's id is %d: %v", pid, err)
 		}
-		f.in("other").output(fmt.Sprintf(`kill -KILL %d`, pid))
+		// Where each command has a process of its own, an idle shell has none.
+		if f.isRunning(strconv.Itoa(pid)) {
+			f.in("other").output(fmt.Sprintf(`kill -KILL %d`, pid))
+		}
 		f.eventually("the shell has died", func() bool { return !f.isRunning(strconv.Itoa(pid)) })
 		f.expect(`echo $KEPT >>count; cat count`, "1")
 	}},

@@ -157,7 +157,7 @@ func (b *Backend) sandbox(spec backends.Spec, id, path string) *sandbox {
 	}
 	return &sandbox{
 		own: own, run: spec.Run,
-		id: id, host: b.host, dir: dir, sh: findSh(path),
+		id: id, host: b.host, dir: dir, sh: findSh(path), bash: findProgram("bash", path),
 		info: backends.Info{WorkDir: work, StateDir: filepath.Join(dir, "state"), OnWorker: true},
 		env:  b.cfg.Env, path: path,
 	}
@@ -194,14 +194,17 @@ func (b *Backend) getenv(name string) string {
 	return ""
 }
 
-func findSh(path string) string {
+func findSh(path string) string { return cmp.Or(findProgram("sh", path), "/bin/sh") }
+
+// findProgram returns "" if no folder of the PATH has it.
+func findProgram(name, path string) string {
 	for _, folder := range filepath.SplitList(path) {
-		sh := filepath.Join(folder, "sh")
-		if info, err := os.Stat(sh); err == nil && filepath.IsAbs(sh) && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			return sh
+		file := filepath.Join(folder, name)
+		if info, err := os.Stat(file); err == nil && filepath.IsAbs(file) && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return file
 		}
 	}
-	return "/bin/sh"
+	return ""
 }
 
 func checkDir(dir string) error {

@@ -27,13 +27,39 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func conform(t *testing.T, path string, bash bool) {
 	t.Parallel()
 	backendtest.Run(t, backendtest.Config{Bash: bash, SharedHost: true, New: func(t *testing.T) backends.Backend {
-		return local.New(local.Config{Root: t.TempDir(), Env: []string{"PATH=" + path, "HOME=" + t.TempDir()}, SkipStartupFiles: true})
+		return newBackend(t, path)
 	}})
+}
+
+func newBackend(t *testing.T, path string) *local.Backend {
+	return local.New(local.Config{Root: t.TempDir(), Env: []string{"PATH=" + path, "HOME=" + t.TempDir()}, SkipStartupFiles: true})
 }
 
 func TestWithBash(t *testing.T) {
 	testenv.Need(t, "bash")
 	conform(t, systemPath, true)
+}
+
+// Where the worker does not start bash itself, as on macOS, a shell has a keeper.
+func TestWithAKeeper(t *testing.T) {
+	testenv.Need(t, "bash")
+	t.Parallel()
+	backendtest.Run(t, backendtest.Config{Bash: true, SharedHost: true, New: func(t *testing.T) backends.Backend {
+		return streamsOnly{newBackend(t, systemPath)}
+	}})
+}
+
+// streamsOnly hides all that a sandbox can do beyond the contract.
+type streamsOnly struct{ backends.Backend }
+
+func (b streamsOnly) Open(ctx context.Context, spec backends.Spec) (backends.Sandbox, error) {
+	sandbox, err := b.Backend.Open(ctx, spec)
+	return struct{ backends.Sandbox }{sandbox}, err
+}
+
+func (b streamsOnly) Attach(ctx context.Context, spec backends.Spec, handle backends.Handle) (backends.Sandbox, error) {
+	sandbox, err := b.Backend.Attach(ctx, spec, handle)
+	return struct{ backends.Sandbox }{sandbox}, err
 }
 
 func TestWithOnlyDash(t *testing.T) { conform(t, busyboxPath(t, testenv.Need(t, "dash")), false) }

@@ -24,12 +24,21 @@ func canMarkByLimit() bool {
 
 // startMarked starts a sh and marks it. The sh has no script yet, so all its children will inherit the mark.
 func startMarked(cmd *exec.Cmd, id, _ string) error {
-	if err := cmd.Start(); err != nil || !canMarkByLimit() {
+	if err := cmd.Start(); err != nil {
 		return err
 	}
-	err := unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: label.Limit(id), Max: unix.RLIM_INFINITY}, nil)
+	err := mark(cmd.Process.Pid, id)
 	if err != nil {
 		_, _ = cmd.Process.Kill(), cmd.Wait()
+	}
+	return err
+}
+
+func mark(pid int, id string) error {
+	if !canMarkByLimit() {
+		return nil
+	}
+	if err := unix.Prlimit(pid, unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: label.Limit(id), Max: unix.RLIM_INFINITY}, nil); err != nil {
 		return fmt.Errorf("mark it as the sandbox's: %w", err)
 	}
 	return nil

@@ -23,7 +23,8 @@ type sandbox struct {
 	info     backends.Info
 	own      backends.Folders
 	run      string
-	sh, path string
+	sh, bash string
+	path     string
 	env      []string
 
 	mu     sync.RWMutex // It keeps Start from adding a process while Close runs.
@@ -55,6 +56,11 @@ func (s *sandbox) Alias(workDir string) {
 	s.aliases = append(s.aliases, dir)
 }
 
+// Env is the environment that a sh starts with.
+func (s *sandbox) Env() []string {
+	return slices.Concat(s.env, []string{"PATH=" + s.path, label.Variable(s.id)})
+}
+
 func (s *sandbox) checkAlive() error {
 	_, err := os.Stat(s.info.StateDir)
 	if s.closed || errors.Is(err, fs.ErrNotExist) {
@@ -82,7 +88,7 @@ func (s *sandbox) Start(context.Context) (io.ReadWriteCloser, error) {
 
 	cmd := &exec.Cmd{
 		Path: s.sh, Args: []string{"sh"}, Dir: "/", Stdin: stdin, Stdout: stdout,
-		Env:         slices.Concat(s.env, []string{"PATH=" + s.path, label.Variable(s.id)}),
+		Env:         s.Env(),
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := startMarked(cmd, s.id, s.dir); err != nil {

@@ -97,13 +97,12 @@ func TestResultHasOutputExitCodeAndAChangedDirectory(t *testing.T) {
 
 func TestSignalsAreNamed(t *testing.T) {
 	a := start(t, Config{})
-	var pid int
-	_, err := fmt.Sscan(a.run("mkdir sub; cd sub; export KEPT=1; echo $$").Output, &pid)
+	testenv.Need(t, "ps")
+	var group int
+	_, err := fmt.Sscan(a.run("mkdir sub; cd sub; export KEPT=1; sh -c 'ps -o pgid= -p $$'").Output, &group)
 	testenv.NoError(t, err)
-	theirs, err := unix.Getsid(pid)
-	testenv.NoError(t, err)
-	if ours, _ := unix.Getsid(0); ours == theirs {
-		t.Fatal("the shell shares the test's session")
+	if group == unix.Getpgrp() {
+		t.Fatal("a command shares the test's process group")
 	}
 	for command, want := range map[string]string{
 		"kill -KILL $$": "Killed by signal 9 (SIGKILL): often the out-of-memory killer, or kill -9",

@@ -1,10 +1,7 @@
 # The keeper's side of a call. Its directory is the shell's folder, its input
 # is also on descriptor 3, and during a call the output FIFO is on 5.
 
-# These are single lines so that a script's errors count its lines from 1, outside
-# any function so that its variables are global, and in no argument so that ps
-# does not show them.
-_d_run='_d_enter; command . "$_d_vars" 2>/dev/null; _d_begin; set --; eval "$_d_script"; { _d_save; } 2>/dev/null; exit'
+# These are single lines for the same reasons as _d_run, in call.sh.
 if [ -n "${BASH_VERSION-}" ]; then
 	_d_fork="set -m; ($_d_run)"
 else
@@ -16,7 +13,7 @@ _d_serve="_d_open \"\$@\"; while _d_next; do { $_d_fork; } 2>death; _d_report \$
 # _d_init NONCE NAME WORK SH
 _d_init() {
 	_d_nonce=$1 _d_work=$3 _d_sh=$4 _d_home=$PWD _d_state=${PWD%/*}
-	_d_files=$_d_state/$2
+	_d_files=$_d_state/$2 _d_notices=$_d_home/o
 	_d_load
 }
 
@@ -72,6 +69,21 @@ _d_take() {
 	_d_init "$@"
 	IFS= read -r _d_request <request
 	eval "$_d_request"
+}
+
+# _d_connect runs in the call's own process.
+_d_connect() {
+	set +m
+	if [ -n "${BASH_VERSION-}" ]; then
+		# bash 3.2 has no BASHPID.
+		_d_group=${BASHPID:-$(exec sh -c 'echo $PPID')}
+	else
+		_d_group=$$
+	fi
+	echo "$_d_call $_d_group" 1<>"$_d_files.call"
+	if [ "$_d_size" = 0 ]; then exec </dev/null; else exec <i; fi
+	exec >&5 3<&- 5>&-
+	[ "$_d_kind" != helper ] || exec 2>stderr
 }
 
 # _d_report STATUS ends a call. The file "death" has the shell's own words on a
