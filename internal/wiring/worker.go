@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/internal/config"
@@ -90,14 +91,21 @@ func (w *Wiring) WorkerConfig(s *Store, serves queue.ConsumerConfig) (none worke
 // fitOpenFiles lowers a concurrency to what the process's limit on open files allows. A
 // process that runs out of them fails wherever it happens to be.
 func (w *Wiring) fitOpenFiles(concurrency int) int {
-	const forTheProcess, forEachRun = 32, 8
 	limit := capacity.MaxOpenFiles()
-	most := max(1, (limit-forTheProcess)/forEachRun)
+	most := max(1, sort.Search(concurrency, func(runs int) bool { return openFilesFor(runs+1) > limit }))
 	if concurrency > most {
 		w.log.Warn(fmt.Sprintf("the worker takes %d runs at once and not %d, since it may open only %d files: raise 'ulimit -n' to %d",
-			most, concurrency, limit, forTheProcess+concurrency*forEachRun))
+			most, concurrency, limit, openFilesFor(concurrency)))
 	}
 	return min(concurrency, most)
+}
+
+// openFilesFor is how many files a worker needs for that many runs. A run has one while it waits for its
+// model, and a few more during a command. It needs most while it starts a process, which is too
+// brief for over a thousand runs to be doing it at once.
+func openFilesFor(runs int) int {
+	const forTheProcess, forEachRun, forStarting, mostStarting = 32, 6, 2, 1000
+	return forTheProcess + runs*forEachRun + min(runs, mostStarting)*forStarting
 }
 
 // defaultChoices are for what neither a job nor its profile chooses.
