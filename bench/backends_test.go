@@ -6,11 +6,9 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/container"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/drover-fleet/drover/internal/testenv"
 	"github.com/drover-fleet/drover/internal/testenv/dockertest"
-	"github.com/drover-fleet/drover/internal/testenv/sshtest"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -38,23 +36,5 @@ func BenchmarkDocker(b *testing.B) {
 		f.start("worker")
 		own := f.commandTimes(f.run(queue.Job{Prompt: task(commandSamples), Backend: "docker", Image: image}))
 		compare(label("One command in Docker", fsync), "ms", medianMs(own), baseline, t)
-	})
-}
-
-func BenchmarkSSH(b *testing.B) {
-	server := sshtest.Start(b)
-	conn := testenv.Must(ssh.Dial("tcp", server.Addr, &ssh.ClientConfig{
-		User: server.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(testenv.Must(ssh.NewSignerFromKey(server.Key))(b))},
-		HostKeyCallback: ssh.FixedHostKey(server.HostKeys[0]), HostKeyAlgorithms: []string{server.HostKeys[0].Type()},
-	}))(b)
-	defer conn.Close()
-	baseline := medianMs(repeat(commandSamples, func() time.Duration {
-		return timed(func() { testenv.Must(testenv.Must(conn.NewSession())(b).Output("cat " + outputs(b) + "/0"))(b) })
-	}))
-	eachFsync(b, atMost(0.5, "1/2"), func(b *testing.B, fsync string, t target) {
-		f := newFleet(b, fsync, server.Env()...)
-		f.start("worker")
-		own := f.commandTimes(f.run(queue.Job{Prompt: task(commandSamples), Backend: "ssh"}))
-		compare(label("One command over SSH", fsync), "ms", medianMs(own), baseline, t)
 	})
 }

@@ -11,7 +11,7 @@ import (
 
 func BenchmarkThroughput(b *testing.B) {
 	const rounds, runs, atOnce = 5, 400, 16
-	eachFsync(b, atLeast(0.4, "0.4×"), func(b *testing.B, fsync string, t target) {
+	eachFsync(b, atLeast(0.5, "0.5×"), func(b *testing.B, fsync string, t target) {
 		f := newFleet(b, fsync)
 		f.start("worker", "--concurrency", strconv.Itoa(atOnce))
 		bare := newBareLoop(b, f.model)
@@ -42,12 +42,8 @@ func BenchmarkWaitingRuns(b *testing.B) {
 	})
 	inParallel(b, runs, 4, func(int) { f.submit(queue.Job{Prompt: task(1)}) })
 	waiting.Wait()
-	state("Worker memory for each of 1,000 waiting runs", "MB", (worker.resident()-before)/runs, atMost(0.5, "0.5 MB"))
-	var shells float64
-	for _, shell := range f.shells() {
-		shells += shell.megabytes("smaps_rollup", "Pss")
-	}
-	state("… and for each one's shell", "MB", shells/runs, target{})
+	state("Memory for each of 1,000 waiting `local` runs, its processes included", "MB", (worker.resident()-before+f.shellMemory())/runs, atMost(0.3, "0.3 MB"))
+	state("… and their processes", "", float64(len(f.shells())), target{})
 	state("… and Redis commands a second for each", "", f.idleCommands()/runs, target{})
 	close(answer)
 	f.awaitSucceeded(runs + 1)

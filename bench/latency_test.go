@@ -84,7 +84,7 @@ func (f *fleet) handoff() float64 {
 }
 
 func BenchmarkStep(b *testing.B) {
-	eachFsync(b, atMost(2, "2×"), func(b *testing.B, fsync string, t target) {
+	eachFsync(b, atMost(1.5, "1.5×"), func(b *testing.B, fsync string, t target) {
 		f := newFleet(b, fsync)
 		f.start("worker")
 		bare := newBareLoop(b, f.model)

@@ -44,6 +44,14 @@ func (f *fleet) shells() (found []process) {
 	return found
 }
 
+// shellMemory is the proportional set size of those processes, in megabytes.
+func (f *fleet) shellMemory() (sum float64) {
+	for _, shell := range f.shells() {
+		sum += shell.megabytes("smaps_rollup", "Pss")
+	}
+	return sum
+}
+
 // children counts those that have not been waited for, zombies too.
 func (p process) children(tb testing.TB) (count int) {
 	for _, list := range testenv.Must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", p)))(tb) {
