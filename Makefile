@@ -85,7 +85,7 @@ chaos: ## Run the long form of the chaos tests; needs redis-server
 BENCH ?= .
 
 bench: ## Measure drover beside its baselines; needs Linux, root and the tests' services
-	CI=true $(GO) test ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h
+	CI=true $(GO) test ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h
 
 soak: ## Look for leaks in 15 minutes of mixed work; needs Linux and redis-server
 	CI=true $(GO) test ./bench -run '^$$' -bench Soak -benchtime 1x -timeout 1h -soak 15m
@@ -112,3 +112,11 @@ lint: lint-receiver
 
 lint-receiver:
 	cd internal/testenv/otlptest/receiver && $(GO) vet . && golangci-lint run .
+
+# So is the program that the benchmarks run on Temporal.
+.PHONY: lint-temporal
+
+lint: lint-temporal
+
+lint-temporal:
+	cd bench/temporal && $(GO) vet . && golangci-lint run .
