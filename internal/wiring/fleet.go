@@ -46,11 +46,11 @@ func UserName() string {
 
 // Client returns the operations of the server at DROVER_URL. onWarning may be nil.
 func (w *Wiring) Client(onWarning func(text string)) (*client.Client, error) {
-	return client.New(client.Config{URL: w.settings.Server.URL, Token: w.ClientToken(), OnWarning: onWarning})
+	return client.New(client.Config{URL: w.settings.Server.URL, Token: w.clientToken(), OnWarning: onWarning})
 }
 
-// ClientToken is the token of the settings, or else the one that a server in this home has made.
-func (w *Wiring) ClientToken() string {
+// clientToken is the token of the settings, or else the one that a server in this home has made.
+func (w *Wiring) clientToken() string {
 	if _, err := os.Stat(w.settings.TokenFile()); err != nil {
 		return w.settings.Server.Token
 	}
