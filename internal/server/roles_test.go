@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -213,7 +214,7 @@ func TestEachRoleGetsItsRoutesAndNoOthers(t *testing.T) {
 				t.Errorf("say in whoMay who may use %s", pattern)
 				continue
 			}
-			ofAlice, ofAdmin := s.workOf(alice, "batch_a"+strings.Repeat("a", routes)), s.workOf(bearer, "batch_b"+strings.Repeat("b", routes))
+			ofAlice, ofAdmin := s.workOf(alice, "batch_a"+strconv.Itoa(routes)), s.workOf(bearer, "batch_b"+strconv.Itoa(routes))
 			for _, c := range []struct {
 				name, token string
 				work        func(string) (string, string)
