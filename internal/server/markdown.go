@@ -7,7 +7,7 @@ import (
 	"github.com/drover-fleet/drover/internal/deliver/markup"
 )
 
-// maxMarkdownBytes bounds the parser's time, which some texts make grow with the square of their length.
+// maxMarkdownBytes bounds a reply, which may be many times as long.
 const maxMarkdownBytes = 64 << 10
 
 type markdownRequest struct {

@@ -10,7 +10,6 @@ import (
 	"github.com/yuin/goldmark/ast"
 	extast "github.com/yuin/goldmark/extension/ast"
 	goldhtml "github.com/yuin/goldmark/renderer/html"
-	"github.com/yuin/goldmark/text"
 
 	"github.com/drover-fleet/drover/internal/text/lazy"
 )
@@ -48,7 +47,7 @@ type place struct {
 
 func parse(source string) (lines []line, marked bool) {
 	f := &flattener{source: []byte(strings.ReplaceAll(source, "\r\n", "\n")), escaped: bufio.NewWriter(nil)}
-	f.addBlocks(markdown().Parse(text.NewReader(f.source)), place{})
+	f.addBlocks(parseTree(f.source), place{})
 	return f.lines, f.marked
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/yuin/goldmark/ast"
 	extast "github.com/yuin/goldmark/extension/ast"
-	"github.com/yuin/goldmark/text"
 )
 
 // deepestElement keeps a small text from nesting a page deeper than a browser can lay out.
@@ -27,7 +26,7 @@ type Token struct {
 // Tokens reads Markdown. HTML in it stays text, and an image becomes a link, so that showing it loads nothing.
 func Tokens(source string) []Token {
 	t := &tokenizer{source: []byte(strings.ReplaceAll(source, "\r\n", "\n")), tokens: []Token{}, escaped: bufio.NewWriter(nil)}
-	t.addChildren(markdown().Parse(text.NewReader(t.source)))
+	t.addChildren(parseTree(t.source))
 	return t.tokens
 }
 

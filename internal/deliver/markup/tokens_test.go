@@ -62,3 +62,17 @@ func TestAnyMarkdownGivesBalancedElementsAndOnlyWebLinks(t *testing.T) {
 		}
 	}
 }
+
+func TestMarkdownThatWouldTakeLongStaysText(t *testing.T) {
+	n := strings.Repeat
+	for _, source := range []string{
+		n("|a", 4000) + "\n" + n("|-", 4000) + "\n" + n("a\n", 1000) + "a", n("[a](", 15000), n("*a_ ", 15000) + "a", n("- ", 30000) + "a", n(">", 30000),
+	} {
+		if got := spell(Tokens(source)); got != "p{"+source+"}" {
+			t.Errorf("%.20q gave %.40q", source, got)
+		}
+	}
+	if ordinary := n("# A\n\n- **b** `c_d`\n\n| e | f |\n|---|---|\n"+n("| 1 | 2 |\n", 50)+"\n", 100); isIntricate([]byte(ordinary)) {
+		t.Error("a long report counts as intricate")
+	}
+}
