@@ -79,12 +79,14 @@ type SkippedRun struct {
 
 // RetryRequest says how a run goes on. Each choice that it makes replaces the job's.
 type RetryRequest struct {
-	FromStart bool           `json:"from_start,omitempty" jsonschema:"Start over, and repeat every step."`
-	Queue     string         `json:"queue,omitempty"`
-	Provider  string         `json:"provider,omitempty"`
-	Model     string         `json:"model,omitempty"`
-	MaxSteps  int            `json:"max_steps,omitempty"`
-	Timeout   queue.Duration `json:"timeout,omitempty"`
+	FromStart bool `json:"from_start,omitempty" jsonschema:"Start over, and repeat every step."`
+	// RenewBudget raises each budget that the request does not set by what the run has spent.
+	RenewBudget bool           `json:"renew_budget,omitempty" jsonschema:"Raise its budget by what it has spent, unless the request sets one."`
+	Queue       string         `json:"queue,omitempty"`
+	Provider    string         `json:"provider,omitempty"`
+	Model       string         `json:"model,omitempty"`
+	MaxSteps    int            `json:"max_steps,omitempty"`
+	Timeout     queue.Duration `json:"timeout,omitempty"`
 	queue.Budget
 	queue.Options
 	// Foreground says that the caller waits for the run: see queue.Job.

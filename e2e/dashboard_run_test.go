@@ -80,6 +80,15 @@ func inView(selector, text string) string {
 		e.getBoundingClientRect().top >= 0 && e.getBoundingClientRect().bottom <= innerHeight)`, selector, text)
 }
 
+func TestTheDashboardListsEveryChangedFileBesideAHugeOne(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	d.Visit("runs/" + d.finish(script("Fill", `$ seq 900000 > big.txt; echo small > last.txt; echo caf > "$(printf 'caf\351.txt')"`, "Done.")).ID)
+	d.See("[data-key=Changes]", "3 files+900002 −0", "last.txt")
+	d.PressIn("[data-key=Files]", "caf\ufffd.txt")
+	d.See("dialog pre", "caf")
+}
+
 func TestTheDashboardPagesALongRunAndFollowsItToItsEnd(t *testing.T) {
 	t.Parallel()
 	d := newDashboard(t)
@@ -148,7 +157,7 @@ func TestTheDashboardSaysWhatARetryOrANewStartDoesToTheBudget(t *testing.T) {
 	d.Visit("runs/" + run.ID)
 	d.See(".notice", "Failed (limit, budget)")
 	d.Press("Retry")
-	d.See("dialog", "still counts against its budget", "is raised")
+	d.See("dialog", "still count against its budget", "Raise any budget")
 	d.Confirm("Retry")
 	d.See(".crumbs", "succeeded")
 	d.See(".transcript", "the run ended as failed (limit)")

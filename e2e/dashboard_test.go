@@ -111,6 +111,8 @@ func TestTheDashboardsHomeAnswersWhatWaitsAndRetriesWhatFailed(t *testing.T) {
 	d.See("dialog [role=alert]", "now asks", "Which shade?")
 	d.Confirm("Close")
 	d.Press("deep")
+	d.SeeNo("main", "Which shade?")
+	d.Await(`document.activeElement.closest("[data-key='Waiting for you']")`)
 	if log := d.ok("runs", "logs", d.ended(asking).ID); strings.Contains(log, "green") || !strings.Contains(log, "blue") {
 		t.Errorf("the run was told:\n%s", log)
 	}
@@ -120,8 +122,9 @@ func TestTheDashboardsHomeAnswersWhatWaitsAndRetriesWhatFailed(t *testing.T) {
 		overBudget = append(overBudget, d.finish("--budget-usd", "0.1", script("Count", "$ true", "$ true", "Counted.")).ID)
 	}
 	gaveUp := d.finish(script("Fly", "[FAILED] No wings."))
-	d.See("[data-key=Failed] li", "3 runs", "limit, budget", "agent, gave up")
+	d.See("[data-key=Failed] li", "3 runs", "Limit, budget", "Agent, gave up", "Fly")
 	d.Press("Retry 3")
+	d.Press("Other limits, or another model")
 	d.Fill("budget_usd", "1")
 	d.Confirm("Retry")
 	for _, id := range overBudget {
@@ -180,9 +183,10 @@ func TestTheDashboardRunsAndPausesACronJobOnce(t *testing.T) {
 	d.Press("Options")
 	d.Fill("timezone", "Asia/Tokyo")
 	d.Fill("timeout", "30")
-	// The draft outlasts the dialog.
+	// The draft outlasts the dialog, and the page.
 	d.Key(kb.Escape)
 	d.Await(`!document.querySelector("dialog")`)
+	d.Do(chromedp.Reload())
 	d.Press("New job")
 	d.Confirm("Schedule")
 	d.See("h1", "Spring cleaning")
@@ -231,6 +235,10 @@ func TestTheDashboardListsGroupsAndComparesEveryTrial(t *testing.T) {
 	d.SeeNo("tbody .badge", "passed")
 	// Its run is among the first thirty, which the store no longer has.
 	d.See("tr[data-key=row-1]", "failed", "Double 1", "32", "target")
+	d.Press("Next page")
+	d.See("tbody", "row-129")
+	d.Do(chromedp.Evaluate[chromedp.Void]("history.back()"))
+	d.Await(inView("a", "Next page") + " && scrollY > 1000")
 	d.Press("Next page")
 	d.Press("row-129")
 	d.See("dialog .facts", "Answer259", "Target258", "kind: odd")

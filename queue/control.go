@@ -111,6 +111,14 @@ func endingNote(run Run) ([]byte, error) {
 	if run.Attempts == 0 || run.Job.Attended && run.State != Failed {
 		return nil, nil
 	}
+	outcome, err := json.Marshal(Outcome{State: run.State, Error: run.Error, Fault: run.Fault, Limit: run.Limit, Cause: run.Cause, Warning: run.Warning})
+	if err != nil {
+		return nil, err
+	}
+	return transcript.Event{Kind: transcript.KindNote, At: *run.FinishedAt, Text: describeEnding(run), Outcome: outcome}.Encode()
+}
+
+func describeEnding(run Run) string {
 	text := fmt.Sprintf("after attempt %d the run ended as %s", run.Attempts, run.State)
 	if run.Fault != "" {
 		text += fmt.Sprintf(" (%s)", run.Fault)
@@ -118,11 +126,7 @@ func endingNote(run Run) ([]byte, error) {
 	if run.Error != "" {
 		text += ": " + run.Error
 	}
-	outcome, err := json.Marshal(Outcome{State: run.State, Error: run.Error, Fault: run.Fault, Limit: run.Limit, Cause: run.Cause, Warning: run.Warning})
-	if err != nil {
-		return nil, err
-	}
-	return transcript.Event{Kind: transcript.KindNote, At: *run.FinishedAt, Text: text, Outcome: outcome}.Encode()
+	return text
 }
 
 // Move puts an open run on another queue, ahead of its backlog. A running run

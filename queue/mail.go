@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/drover-fleet/drover/internal/text/randid"
+	"github.com/drover-fleet/drover/transcript"
 )
 
 // Limits on what a person sends to a run.
@@ -76,7 +77,14 @@ func (s *Store) Send(ctx context.Context, id string, m Message) (Run, error) {
 	if err := cmp.Or(s.AllowFeatures(ctx, []string{featureMail}), s.checkRoom(ctx, len(encoded))); err != nil {
 		return run, err
 	}
-	switch verdict, err := s.call(ctx, personScript, "send", id, cmp.Or(m.Key, randid.Hex(16)), encoded, maxUnread).Text(); {
+	// A follow-up clears the record's error, so the journal keeps it.
+	var ending []byte
+	if run.Attempts > 0 && (run.State == Failed || run.State == Cancelled) {
+		if ending, err = (transcript.Event{Kind: transcript.KindNote, At: *run.FinishedAt, Text: describeEnding(run)}).Encode(); err != nil {
+			return run, err
+		}
+	}
+	switch verdict, err := s.call(ctx, personScript, "send", id, cmp.Or(m.Key, randid.Hex(16)), encoded, maxUnread, ending).Text(); {
 	case err != nil:
 		return run, fmt.Errorf("send to %s: %w", id, err)
 	case verdict == "taken":

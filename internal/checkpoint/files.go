@@ -136,7 +136,8 @@ var ErrNoFile = errors.New("no such file")
 func (s *Store) WriteFile(ctx context.Context, layers []string, path string, w io.Writer) error {
 	written := errors.New("the file is written")
 	err := s.walk(ctx, layers, inWorkFolder(func(e Entry, content io.Reader) error {
-		if e.Path != path || !e.Mode.IsRegular() {
+		// A list in JSON has a replacement character for each byte of a name that is not UTF-8.
+		if string([]rune(e.Path)) != path || !e.Mode.IsRegular() {
 			return nil
 		}
 		_, err := io.Copy(w, content)

@@ -18,11 +18,12 @@ type retryFlags struct {
 	job       jobFlags
 	watch     watchFlags
 	fromStart bool
+	renew     bool
 	follow    bool
 }
 
 func (f retryFlags) request() client.RetryRequest {
-	in := client.RetryRequest{FromStart: f.fromStart}
+	in := client.RetryRequest{FromStart: f.fromStart, RenewBudget: f.renew}
 	fields.Copy(&in, &f.job.given, fields.Of(&in).Names())
 	return in
 }
@@ -39,7 +40,7 @@ func (a *app) runsRetryCommand() *cobra.Command {
 
 The run keeps its id and transcript, gets its steps and time anew, and works in
 a new sandbox with its files. A flag replaces that choice of its job. What it has spent still
-counts against its budget.
+counts against its budget, unless --renew-budget is given.
 
 With --since, --profile, --fault, --search, --state or --source in place of an
 ID, it retries every failed or cancelled run that matches.
@@ -48,6 +49,7 @@ With no fleet, this command brings a worker and follows the run.`
 	f.watch.register(cmd)
 	f.job.registerFor(cmd, &client.RetryRequest{})
 	cmd.Flags().BoolVar(&f.fromStart, "from-start", false, "start over, and repeat every step")
+	cmd.Flags().BoolVar(&f.renew, "renew-budget", false, "raise its budget by what it has spent")
 	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "wait for the run and print its answer, as 'drover run' does")
 	return cmd
 }

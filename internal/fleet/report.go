@@ -8,6 +8,7 @@ import (
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/api/fields"
 	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/queue"
 )
 
 // Report says what ran, what failed and why, what it cost, and what waits now.
@@ -42,5 +43,11 @@ func (l *Local) Review(ctx context.Context, q client.ReviewQuery) (client.Review
 	if ago := time.Since(since); ago < 0 || ago > report.LongestReview+time.Hour {
 		return client.Review{}, invalidf("since is %.40q: give a time within the last 28 days, or ask for a report", q.Since)
 	}
-	return report.MakeReview(ctx, l.runs, since)
+	return report.MakeReview(ctx, l.runs, since, func(failed queue.Summary) bool {
+		if failed.Source != queue.SourceKanban {
+			return failed.Source != queue.SourceBatch
+		}
+		run, err := l.runs.Get(ctx, failed.ID)
+		return err == nil && l.checkCardWaitsFor(ctx, run) == nil
+	})
 }

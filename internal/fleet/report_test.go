@@ -81,8 +81,6 @@ func TestAReportAddsUpRunsByProfileSourceAndModel(t *testing.T) {
 		f.expectGroups(client.ReportQuery{By: "source"}, "cron 1/1/0 220 $2.25+0; api 4/0/3 220 $0.50+1; "+all)
 		f.expectGroups(client.ReportQuery{By: "model"}, "a/big 1/1/0 110 $2.00+0; b/small 2/1/1 220 $0.75+0; (no model) 3/0/2 0 $0.00+0; c/own 1/0/1 110 $0.00+1; "+all)
 		report := f.expectGroups(client.ReportQuery{}, "ops 1/1/0 220 $2.25+0; default 4/0/3 220 $0.50+1; "+all)
-		f.same(len(report.Failures[0].RunIDs), 2)
-		report.Failures[0].RunIDs = nil
 		f.same(report.Failures[0], client.ReportFailure{Runs: 2, Fault: queue.FaultModel, Error: "HTTP 500 after 7ms", RunID: latest})
 		f.same(report.Waits, []client.ReportWait{{Runs: 1, For: "any_worker", Reason: "no worker serves the queue gpu", RunID: stranded.ID, Since: stranded.CreatedAt}})
 		f.same([]any{len(report.Failures), report.Waiting, report.Total.LongestWait > 0, report.RemovedUpTo}, []any{2, 1, true, nil})

@@ -55,8 +55,47 @@ func TestARetryOfManySkipsARunWhoseCardHasGoneOn(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		card := f.card(client.CardRequest{Title: "Move"}).ID
 		id := f.startWork().run(queue.Job{Source: queue.SourceKanban, SourceID: card}, "refused", nil)
+		f.same(testenv.Must(f.Review(f.ctx, client.ReviewQuery{}))(f).Failures[0].RunIDs, []string{})
 		changed := testenv.Must(f.RetryRuns(f.ctx, client.RetryRunsRequest{IDs: []string{id}}))(f)
 		f.same([]any{len(changed.Runs), strings.Contains(changed.Skipped[0].Reason, "has gone on")}, []any{0, true})
+	})
+}
+
+func TestAReviewHasEveryFailedRunHoweverManyErrorsThereAre(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		w := f.startWork()
+		for letter := range 15 {
+			w.run(queue.Job{}, "no "+string(rune('a'+letter)), nil)
+		}
+		groups := testenv.Must(f.Review(f.ctx, client.ReviewQuery{}))(f).Failures
+		f.same([]int{len(groups), groups[0].Errors, groups[10].Errors, groups[10].Runs, len(groups[10].RunIDs)}, []int{11, 1, 5, 5, 5})
+	})
+}
+
+func TestARetryRenewsTheBudgetOfTheJobOrOfItsProfile(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		p := client.Profile{Name: "tight"}
+		p.Cost = queue.Dollars(1)
+		testenv.Must(f.CreateProfile(f.ctx, p))(f)
+		w, spent := f.startWork(), map[string]queue.Cost{"m": queue.Dollars(0.9)}
+		renewed := func(job queue.Job, given queue.Budget) queue.Budget {
+			in := client.RetryRequest{RenewBudget: true, Budget: given, Queue: "later"}
+			return testenv.Must(f.RetryRun(f.ctx, w.run(job, "no", spent), in))(f).Job.Budget
+		}
+		f.same(renewed(queue.Job{Profile: "tight"}, queue.Budget{}), queue.Budget{Cost: queue.Dollars(1.9)})
+		f.same(renewed(queue.Job{Profile: "tight", Budget: queue.Budget{Tokens: 200}}, queue.Budget{Cost: queue.Dollars(5)}), queue.Budget{Cost: queue.Dollars(5), Tokens: 310})
+		f.same(renewed(queue.Job{}, queue.Budget{}), queue.Budget{})
+	})
+}
+
+func TestAFollowUpKeepsTheFailureBeforeItInTheTranscript(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		id := f.startWork().run(queue.Job{}, "no route", nil)
+		for range 2 {
+			testenv.Must(f.SendToRun(f.ctx, id, client.MessageRequest{Text: "Go on.", Key: "once"}))(f)
+		}
+		events := testenv.Must(f.Transcript(f.ctx, id))(f)
+		f.same([]any{len(events), events[0].Text}, []any{1, "after attempt 1 the run ended as failed (model): no route"})
 	})
 }
 

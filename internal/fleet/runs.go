@@ -147,6 +147,13 @@ func (l *Local) RetryOn(ctx context.Context, run queue.Run, in client.RetryReque
 	if err := l.mayChange(ctx, run.ID, run.Job.Creator, run.Job.Profile); err != nil {
 		return run, err
 	}
+	if in.RenewBudget {
+		renewed, err := l.renewedBudget(ctx, run)
+		if err != nil {
+			return run, err
+		}
+		in.Budget = queue.Budget{Cost: cmp.Or(in.Cost, renewed.Cost), Tokens: cmp.Or(in.Tokens, renewed.Tokens)}
+	}
 	options, err := RetryOptions(run, in)
 	if err != nil {
 		return run, err
@@ -157,6 +164,26 @@ func (l *Local) RetryOn(ctx context.Context, run queue.Run, in client.RetryReque
 	options.Queue = cmp.Or(private, options.Queue)
 	run, err = l.runs.Retry(context.WithoutCancel(ctx), run.ID, options)
 	return run, l.record(ctx, err, "run.retry", run.ID, fields.Of(&in).Set().Names()...)
+}
+
+// renewedBudget returns the budget that leaves a run as much as its own, or its profile's, allows in all.
+func (l *Local) renewedBudget(ctx context.Context, run queue.Run) (renewed queue.Budget, err error) {
+	p, err := l.profiles.Get(ctx, run.Job.Profile)
+	if err != nil {
+		return renewed, asInvalid(err)
+	}
+	budget, used := run.Job.Choices().Or(p.Choices()).Budget, queue.Budget{Cost: max(run.Usage.Cost, 0), Tokens: run.Usage.Tokens()}
+	if budget == (queue.Budget{}) && run.Limit == queue.LimitBudget {
+		// It was a worker's setting, which is not known here, but is about what the run has used.
+		budget = used
+	}
+	if budget.Cost > 0 {
+		renewed.Cost = budget.Cost + used.Cost
+	}
+	if budget.Tokens > 0 {
+		renewed.Tokens = budget.Tokens + used.Tokens
+	}
+	return renewed, nil
 }
 
 const addFromStart = `add --from-start (in the API, {"from_start": true})`

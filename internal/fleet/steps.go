@@ -114,6 +114,8 @@ func (s steps) whyNoCheckpoints() string {
 		return "it is a batch's trial"
 	case job.Cwd != "":
 		return fmt.Sprintf("it worked in your own folder %s: a run with --file . or --workspace has its files stored", job.Cwd)
+	case job.ForkedFrom != "":
+		return "it is a fork of " + job.ForkedFrom + ", whose files were not stored"
 	}
 	return "it worked in a mounted folder, or under an earlier release"
 }

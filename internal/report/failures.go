@@ -10,7 +10,7 @@ import (
 	"github.com/drover-fleet/drover/queue"
 )
 
-const mostFailures, mostRunIDs, longestError = 20, 1000, 200
+const mostFailures, longestError = 20, 200
 
 // Failure is the runs that failed in the same way.
 type Failure struct {
@@ -21,14 +21,15 @@ type Failure struct {
 	// Error and RunID are those of the latest.
 	Error string `json:"error" jsonschema:"The start of the latest one's."`
 	RunID string `json:"run_id,omitempty" jsonschema:"Absent for a trial that its batch has removed."`
-	// RunIDs are what a retry of the whole group takes. A batch's trials are not among them, since it retries those itself.
-	RunIDs []string `json:"run_ids,omitempty" jsonschema:"Up to 1,000 of the runs, without a batch's trials."`
 }
 
-// counted is a failure, and when the latest of its runs ended.
+// counted is a failure, with its runs and when the latest of them ended.
 type counted struct {
 	Failure
-	at time.Time
+	at  time.Time
+	ids []string
+	// errors counts the groups that were merged into this one, if any were.
+	errors int
 }
 
 // failures are by their fault, their cause and the gist of their error.
@@ -37,28 +38,34 @@ type failures map[[3]string]counted
 func (f failures) add(run queue.Summary) {
 	outcome := run.Failure
 	this := counted{at: *cmp.Or(run.FinishedAt, &run.CreatedAt), Failure: Failure{
-		Fault: outcome.Fault, Cause: cmp.Or(string(outcome.Cause), string(outcome.Limit)), Error: display.OneLine(outcome.Error, longestError), RunID: run.ID,
+		Runs: run.Runs, Fault: outcome.Fault, Cause: cmp.Or(string(outcome.Cause), string(outcome.Limit)), Error: display.OneLine(outcome.Error, longestError), RunID: run.ID,
 	}}
-	key := [3]string{string(this.Fault), this.Cause, Gist(this.Error)}
-	known := f[key]
-	runs, ids := known.Runs+run.Runs, known.RunIDs
-	if run.ID != "" && run.Source != queue.SourceBatch && len(ids) < mostRunIDs {
-		ids = append(ids, run.ID)
+	if run.ID != "" {
+		this.ids = []string{run.ID}
 	}
+	f.merge(Gist(this.Error), this)
+}
+
+func (f failures) merge(gist string, this counted) {
+	key := [3]string{string(this.Fault), this.Cause, gist}
+	known := f[key]
+	runs, ids, errors := known.Runs+this.Runs, append(known.ids, this.ids...), known.errors+this.errors
 	if this.at.After(known.at) {
 		known = this
 	}
-	known.Runs, known.RunIDs = runs, ids
+	known.Runs, known.ids, known.errors = runs, ids, errors
 	f[key] = known
 }
 
-func (f failures) mostFrequent() []Failure {
-	all := slices.SortedFunc(maps.Values(f), func(a, b counted) int {
+func (f failures) byFrequency() []counted {
+	return slices.SortedFunc(maps.Values(f), func(a, b counted) int {
 		return cmp.Or(b.Runs-a.Runs, b.at.Compare(a.at), cmp.Compare(a.RunID, b.RunID))
 	})
-	most := []Failure{}
+}
+
+func (f failures) mostFrequent() []Failure {
+	all, most := f.byFrequency(), []Failure{}
 	for _, failure := range all[:min(len(all), mostFailures)] {
-		slices.Sort(failure.RunIDs)
 		most = append(most, failure.Failure)
 	}
 	return most

@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/drover-fleet/drover/queue"
@@ -13,11 +14,18 @@ const LongestReview = 28 * 24 * time.Hour
 // Review is what a person checks after some hours away. Unlike a report, it comes from counters
 // and reads only the runs that have failed or wait, so it stays quick in a busy fleet.
 type Review struct {
-	Since    time.Time `json:"since" jsonschema:"A whole hour."`
-	Periods  []Period  `json:"periods" jsonschema:"Hours, or longer periods if there would be more than 48."`
-	Failures []Failure `json:"failures" jsonschema:"The 20 most frequent causes, among the kept runs that have failed since then."`
-	Waiting  int       `json:"waiting" jsonschema:"All the runs that are queued now."`
-	Waits    []Wait    `json:"waits" jsonschema:"What the oldest 10,000 of them wait for."`
+	Since    time.Time      `json:"since" jsonschema:"A whole hour."`
+	Periods  []Period       `json:"periods" jsonschema:"Hours, or longer periods if there would be more than 48."`
+	Failures []FailureGroup `json:"failures" jsonschema:"Each kept run that has failed since then is in one. Beyond the 10 most frequent errors, they go by fault and cause alone."`
+	Waiting  int            `json:"waiting" jsonschema:"All the runs that are queued now."`
+	Waits    []Wait         `json:"waits" jsonschema:"What the oldest 10,000 of them wait for."`
+}
+
+// FailureGroup is runs that can be retried together.
+type FailureGroup struct {
+	Failure
+	Errors int      `json:"errors" jsonschema:"How many different errors they have."`
+	RunIDs []string `json:"run_ids" jsonschema:"Up to 1,000 of them that are worth a retry: no trial, and no run whose card has gone on."`
 }
 
 // Period is a part of a review's time, with what the model calls in it have used.
@@ -27,8 +35,8 @@ type Period struct {
 	queue.Spending
 }
 
-// MakeReview starts at the whole hour before since.
-func MakeReview(ctx context.Context, runs *queue.Store, since time.Time) (r Review, err error) {
+// MakeReview starts at the whole hour before since. worthRetry says which failed runs go in a group's ids.
+func MakeReview(ctx context.Context, runs *queue.Store, since time.Time, worthRetry func(queue.Summary) bool) (r Review, err error) {
 	const mostPeriods = 48
 	now := time.Now()
 	r.Since = since.UTC().Truncate(time.Hour)
@@ -48,13 +56,34 @@ func MakeReview(ctx context.Context, runs *queue.Store, since time.Time) (r Revi
 	for i := range counts {
 		r.Periods = append(r.Periods, Period{From: bounds[i], Runs: counts[i], Spending: spent[i]})
 	}
-	failed := failures{}
-	if err := runs.EachFailedSince(ctx, r.Since, failed.add); err != nil {
+	failed, retriable := failures{}, map[string]bool{}
+	err = runs.EachFailedSince(ctx, r.Since, func(run queue.Summary) {
+		failed.add(run)
+		retriable[run.ID] = worthRetry(run)
+	})
+	if err != nil {
 		return r, err
 	}
-	r.Failures = failed.mostFrequent()
+	r.Failures = groupsOf(failed, retriable)
 	r.Waits, r.Waiting, err = readWaits(ctx, runs, time.UTC)
 	return r, err
+}
+
+func groupsOf(failed failures, retriable map[string]bool) []FailureGroup {
+	const mostByError, mostIDs = 10, 1000
+	all, rest := failed.byFrequency(), failures{}
+	frequent := min(len(all), mostByError)
+	for _, rare := range all[frequent:] {
+		rare.errors = 1
+		rest.merge("", rare)
+	}
+	groups := []FailureGroup{}
+	for _, c := range slices.Concat(all[:frequent], rest.byFrequency()) {
+		ids := slices.DeleteFunc(c.ids, func(id string) bool { return !retriable[id] })
+		slices.Sort(ids)
+		groups = append(groups, FailureGroup{Failure: c.Failure, Errors: max(1, c.errors), RunIDs: ids[:min(len(ids), mostIDs)]})
+	}
+	return groups
 }
 
 // CountBetween counts by state the kept runs that were created from each of these times until the next.

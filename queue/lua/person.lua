@@ -1,7 +1,7 @@
 -- The steps by which a person and a run reach each other: see mail.lua.
 
--- send answers 'ok', 'missing', 'full', or 'taken' if the id is another message's.
-function steps.send(id, message_id, message, limit)
+-- send answers 'ok', 'missing', 'full', or 'taken' if the id is another message's. If it opens the run, the ending is added to its journal.
+function steps.send(id, message_id, message, limit, ending)
   local run, mailbox = load(id), P .. 'mail:' .. id
   if not run.state then return 'missing' end
   local sum, known = redis.sha1hex(cjson.decode(message).text), redis.call('HGET', P .. 'mail:ids:' .. id, message_id)
@@ -11,7 +11,9 @@ function steps.send(id, message_id, message, limit)
   redis.call('HSET', P .. 'mail:ids:' .. id, message_id, sum)
   set(id, 'mail', '1')
   require_mail(run)
-  if not is_open(run) then follow_up(run, is_private(run.queue) and 'default' or run.queue) end
+  if is_open(run) then return 'ok' end
+  if ending ~= '' then redis.call('RPUSH', P .. 'journal:' .. id, ending) end
+  follow_up(run, is_private(run.queue) and 'default' or run.queue)
   return 'ok'
 end
 

@@ -60,8 +60,13 @@ export const get = async (url, signal = whilePatient()) => (await request(url, {
 /** @param {string} url @param {object} [body] @param {string} [method] @returns {Promise<any>} */
 export async function send(url, body = {}, method = "POST") {
   const options = { method, body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
-  return (await request(url, options, "the server does not answer, so this may or may not have been done")).json();
+  const response = await request(url, options, "the server does not answer, so this may or may not have been done");
+  if (warningIn(response)) dispatchEvent(new CustomEvent("warning", { detail: warningIn(response) }));
+  return response.json();
 }
+
+/** Says what was wrong with a request that was not refused. @param {Response} response */
+const warningIn = (response) => decodeURIComponent(response.headers.get("Drover-Warning") ?? "");
 
 /**
  * Reads one page of a list.
@@ -92,7 +97,7 @@ export async function getStart(url, most) {
   }
   await reader.cancel();
   const bytes = new Uint8Array(await new Blob(pieces).slice(0, most).arrayBuffer());
-  return { bytes, cut: size > most, warning: decodeURIComponent(response.headers.get("Drover-Warning") ?? "") };
+  return { bytes, cut: size > most, warning: warningIn(response) };
 }
 
 /** Saves a file. Its copy in the browser has no type, so nothing can open that as a page. @param {string} url @param {string} name */

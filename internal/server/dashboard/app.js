@@ -15,6 +15,7 @@ import { reviewPage } from "./review.js";
 import { isAdmin, mayStart, me } from "./role.js";
 import { runPage } from "./run.js";
 import { newRun, runsPage } from "./runs.js";
+import { turnPage } from "./scroll.js";
 import { auditPage, tokensPage } from "./team.js";
 import { webhookPage, webhooksPage } from "./webhooks.js";
 
@@ -52,6 +53,7 @@ function show() {
   leave = new AbortController();
   abandonReads();
   closeDialogs();
+  turnPage(content);
   const [where, query] = location.hash.slice(2).split("?");
   const [section, id = ""] = where.split("/");
   const current = `#/${ADMIN_SECTIONS.includes(section) ? ADMIN_SECTIONS[0] : section}`;
@@ -86,6 +88,7 @@ function setTheme(theme) {
 async function signOut() {
   await send("/signout");
   localStorage.removeItem("proof");
+  sessionStorage.clear();
   location.replace("/signin");
 }
 
@@ -93,7 +96,6 @@ find("#skip").onclick = () => find("main").focus();
 find("#sign-out").replaceWith(button("Sign out", signOut, "quiet"));
 addEventListener("hashchange", () => {
   show();
-  scrollTo(0, 0);
   find("main").focus({ preventScroll: true });
 });
 setTheme(localStorage.getItem("theme") ?? THEMES[0]);

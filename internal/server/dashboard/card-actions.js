@@ -4,7 +4,7 @@ import { get, path, send } from "./api.js";
 import { dialog, quoted } from "./dialogs.js";
 import { h } from "./dom.js";
 import { count } from "./format.js";
-import { button, field } from "./forms.js";
+import { button, checkbox, field } from "./forms.js";
 import { notice } from "./parts.js";
 import { AUTHOR, mayChange } from "./role.js";
 
@@ -67,7 +67,7 @@ async function archive(card) {
     h("p", null, "The card leaves the board for good, and its run is cancelled."),
     stranded.length > 0 && [
       notice("warn", `${count(stranded.length, "card")} would never start`, `${titles.join(", ")}${titles.length < stranded.length ? " and others" : ""}: a card waits until its parents are done.`),
-      h("label.choice", null, h("input", { type: "checkbox", name: "unlink" }), "Unlink them, so that they go on without it"),
+      checkbox("Unlink them, so that they go on without it", "unlink"),
     ],
   ];
   dialog(`Archive: ${quoted(card.title)}?`, fields, "Archive", async (values) => {

@@ -1,6 +1,6 @@
 // Dialogs. Each names what it is about, and closes with its page.
 
-import { h } from "./dom.js";
+import { find, h } from "./dom.js";
 import { headline } from "./format.js";
 import { button, form } from "./forms.js";
 
@@ -16,7 +16,12 @@ export const quoted = (name) => `“${headline(name, 80)}”`;
 
 /** @param {string} tag @param {string} title @param {(closeButton: HTMLElement, close: () => void) => Child} draw */
 function open(tag, title, draw) {
-  const element = /** @type {HTMLDialogElement} */ (h(tag, { "aria-label": title, onclose: () => element.remove() }));
+  const onclose = () => {
+    element.remove();
+    // The button that opened it may be gone.
+    if (document.activeElement === document.body) find("main").focus({ preventScroll: true });
+  };
+  const element = /** @type {HTMLDialogElement} */ (h(tag, { "aria-label": title, onclose }));
   const close = () => element.close();
   element.append(h("div.stack", null, draw(h("button", { type: "button", onclick: (click) => click.detail > 1 || close() }, "Close"), close)));
   document.body.append(element);

@@ -6,11 +6,11 @@ import { count, size } from "./format.js";
 import { button } from "./forms.js";
 import { disclosure } from "./live.js";
 import { growing, notice } from "./parts.js";
-import { parsePatch } from "./patch.js";
+import { MOST_LINES, parsePatch } from "./patch.js";
 
 /** @import { FileChange, Line } from "./patch.js" */
 
-const MOST_BYTES = 4 << 20;
+const MOST_BYTES = 32 << 20;
 /** Files start open until this many of their lines are shown. */
 const OPEN_LINES = 400;
 
@@ -24,7 +24,7 @@ export async function diffOf(run, step) {
   let room = OPEN_LINES;
   return [
     leftOut,
-    cut && notice("warn", "Cut short", `Only the first ${size(MOST_BYTES)} are shown. The patch has it all.`),
+    cut && notice("warn", "Cut short", `Only the first ${size(MOST_BYTES)} of the patch are read, so more has changed than is listed. Download it for the rest.`),
     h("div.row.spread", null,
       h("p.row", null, count(files.length, "file"), counts(files)),
       button("Download the patch", () => download(url, `${run}${step ? `-step-${step}` : ""}.patch`), "quiet")),
@@ -46,7 +46,10 @@ function counts(files) {
 function fileChange(file, open) {
   const title = [h("code", null, file.name), h("span.faint.small", null, file.note), file.lines.length > 0 && counts([file])];
   if (file.lines.length === 0) return h("p.bare", null, title);
-  return disclosure(title, file.name, async () => growing("div.lines", file.lines, 1000, "lines", drawLine), open);
+  return disclosure(title, file.name, async () => [
+    file.cut && h("p.faint.small", null, `Only the first ${count(MOST_LINES, "line")} can be shown. The patch has them all.`),
+    growing("div.lines", file.lines, 1000, "lines", drawLine),
+  ], open);
 }
 
 /** The numbers are drawn by the style sheet, so that a copy of the lines leaves them out. @param {Line} line */

@@ -51,7 +51,15 @@ export const find = (selector) => /** @type {HTMLElement} */ (document.querySele
  * @param {...Child} children
  */
 export function update(parent, ...children) {
+  const around = [];
+  for (let node = document.activeElement; node && parent.contains(node); node = node.parentElement) around.push(node);
   updateChildren(parent, h("div", null, children));
+  // If what had the focus is gone, the keyboard goes on from where it was.
+  const nearest = around.find((node) => node.isConnected);
+  if (nearest !== around[0] && nearest instanceof HTMLElement) {
+    nearest.tabIndex = -1;
+    nearest.focus({ preventScroll: true });
+  }
 }
 
 /** @param {Node} node */
@@ -83,7 +91,7 @@ function updateNode(old, fresh) {
   if (old.matches("form, details, drover-part, .folded, [aria-busy]")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (value === old.getAttribute(name)) continue;
+    if (value === old.getAttribute(name) || name === "tabindex") continue;
     // The page's policy lets a script set styles, but not the attribute.
     if (name === "style" && old instanceof HTMLElement) old.style.cssText = value ?? "";
     else if (value === null) old.removeAttribute(name);

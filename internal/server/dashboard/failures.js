@@ -3,14 +3,14 @@
 import { get, path, send, withQuery } from "./api.js";
 import { dialog } from "./dialogs.js";
 import { h } from "./dom.js";
-import { count, number } from "./format.js";
+import { count, number, sentence } from "./format.js";
 import { button, toast } from "./forms.js";
-import { disclosure } from "./live.js";
-import { limitFields } from "./options.js";
+import { disclosure, loaded } from "./live.js";
+import { retryFields } from "./options.js";
 import { panel } from "./parts.js";
 import { isAdmin, mayStart, me } from "./role.js";
 import { mayChangeRun } from "./run-actions.js";
-import { runsTable } from "./runs.js";
+import { runsTable, titleOf } from "./runs.js";
 
 /** @import { Failure, Run } from "./types.js" */
 
@@ -20,7 +20,7 @@ const SHOWN_RUNS = 10;
 export async function failuresPanel(failures, since) {
   if (failures.length === 0) return panel("Failed", h("p.faint", null, "Nothing has failed."));
   const mayRetry = await whichMayBeRetried();
-  return panel("Failed", h("ul.entries", null, failures.map((failure) => group(failure, (failure.run_ids ?? []).filter(mayRetry)))),
+  return panel("Failed", h("ul.entries", null, failures.map((failure) => group(failure, failure.run_ids.filter(mayRetry)))),
     h("a", { href: withQuery("#/runs", { state: "failed", since }) }, "All that failed"));
 }
 
@@ -36,26 +36,32 @@ async function whichMayBeRetried() {
 /** @param {Failure} failure */
 const causeOf = (failure) => [failure.fault, failure.cause].filter(Boolean).join(", ").replaceAll("_", " ") || "unknown";
 
+/** @param {string[]} ids */
+const listOf = async (ids) => runsTable(await Promise.all(ids.map((id) => get(path`/v1/runs/${id}`))), true);
+
+/** @param {string} id */
+const linkTo = (id) => loaded(id, async () => h("a.clip", { href: path`#/runs/${id}` }, titleOf(await get(path`/v1/runs/${id}`))));
+
 /** @param {Failure} failure @param {string[]} retriable */
 function group(failure, retriable) {
-  const some = (failure.run_ids ?? [failure.run_id ?? ""]).slice(0, SHOWN_RUNS);
-  const list = async () => runsTable(await Promise.all(some.map((id) => get(path`/v1/runs/${id}`))), true);
+  const some = [...new Set([failure.run_id, ...failure.run_ids])].slice(0, SHOWN_RUNS);
   return h("li", { "data-key": `${causeOf(failure)} ${failure.run_id}` },
     h("div.title", null,
       h("span.badge", { "data-tone": "bad" }, count(failure.runs, "run")),
-      h("b.clip.sentence", null, causeOf(failure)),
+      h("b.clip", null, sentence(causeOf(failure)), failure.errors > 1 && `: ${failure.errors} other errors`),
       retriable.length > 0 && button(retriable.length === 1 ? "Retry" : `Retry ${number(retriable.length)}`, () => retryAll(failure, retriable))),
-    h("a.prose.error", { href: path`#/runs/${failure.run_id ?? ""}` }, failure.error || "No error was recorded."),
-    !failure.run_ids && h("p.faint.small", null, "These are a batch's trials. Resuming the batch tries its errors again."),
-    some.length > 1 && disclosure(some.length < failure.runs ? `${some.length} of the runs` : "The runs", some.join(), list));
+    h("p.prose", null, failure.errors > 1 && "Such as: ", sentence(failure.error) || "No error was recorded."),
+    some.length === 1 ? linkTo(some[0]) : disclosure(some.length < failure.runs ? `${some.length} of the runs` : "The runs", some.join(), () => listOf(some)),
+    failure.run_ids.length === 0 && h("p.faint.small", null, "No retry is offered for a batch's trial, or for a run whose card has gone on."));
 }
 
 /** @param {Failure} failure @param {string[]} ids */
 function retryAll(failure, ids) {
   const fields = [
+    ids.length === 1 && linkTo(ids[0]),
     h("pre.command", null, failure.error),
-    h("p", null, "Each goes on from its last step, with its steps and its time renewed. What it has spent still counts against its budget. An empty field stays as it is."),
-    h("div.options", null, limitFields()),
+    h("p", null, "A run goes on from its last step, with its steps and its time renewed. What it has spent still counts against its budget."),
+    retryFields(failure.cause === "budget"),
   ];
   dialog(`Retry ${count(ids.length, "run")}: ${causeOf(failure)}`, fields, "Retry", async (values) => {
     /** @type {{runs: Run[], skipped: {reason: string}[]}} */

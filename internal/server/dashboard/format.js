@@ -66,8 +66,14 @@ export function dollars(amount) {
   return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2).replace(/(\.\d\d\d*?)0+$/, "$1")}`;
 }
 
-/** Gives one of the API's phrases a capital letter. @param {string} text */
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** Gives one of the API's phrases a capital letter, unless it starts with an id or a path. @param {string} text */
+export const sentence = (text) => text.replace(/^[a-z](?=[a-z']*([ ,:]|$))/, (first) => first.toUpperCase());
+
+/** An error of several lines goes on with a command's output, which has its cause at the end. @param {string} error */
+export function errorLine(error) {
+  const lines = error.trim().split("\n");
+  return lines.length === 1 ? lines[0] : `${headline(lines[0], 100)} … ${lines.at(-1)}`;
+}
 
 /** Gives the first line of Markdown, without its commonest marks. @param {string} text */
 export const gist = (text, most = 160) => headline(text.replace(/^[#\s]+/, "").slice(0, 2 * most).replace(/\*\*|`/g, ""), most);

@@ -2,6 +2,7 @@
 
 import { messageOf } from "./api.js";
 import { find, h } from "./dom.js";
+import { sentence } from "./format.js";
 import { refresh } from "./live.js";
 
 /** @import { Attributes, Child } from "./dom.js" */
@@ -16,10 +17,12 @@ let toastTimer = 0;
 /** @param {string} text */
 export function toast(text) {
   const element = find("#toast");
-  element.textContent = text;
+  element.textContent = sentence(text);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => element.replaceChildren(), 10_000);
 }
+
+addEventListener("warning", (event) => toast(/** @type {CustomEvent<string>} */ (event).detail));
 
 /**
  * Does a button's work, once at a time. It stays enabled, and so keeps the focus.
@@ -57,6 +60,9 @@ export function field(label, name, attributes = {}) {
   return h("label", null, label, input);
 }
 
+/** @param {string} label @param {string} name */
+export const checkbox = (label, name, checked = false) => h("label.choice", null, h("input", { type: "checkbox", name, checked }), label);
+
 /** @param {string} label @param {string} name @param {[value: string, text: string][]} options */
 export const select = (label, name, options) =>
   h("label", null, label, h("select", { name }, options.map(([value, text]) => h("option", { value }, text))));
@@ -74,12 +80,9 @@ function valueIn(input) {
   return input.type === "number" || (input.dataset.time !== undefined && /^\d+(\.\d+)?$/.test(text)) ? Number(text) : input.value;
 }
 
-/** @type {Map<string, Map<string, string>>} What was typed in each form and not sent, until the tab closes. */
-const drafts = new Map();
-
 /**
  * submit gets the fields that were filled in, and an idempotency key that stays the same until they change.
- * A draft comes back in a form about the same thing with the same words, so never under another question.
+ * A draft lasts until the tab closes. It comes back in a form about the same thing with the same words, so never under another question.
  * @param {string} about @param {Child} fields @param {string} verb @param {Submit} submit @param {Child} [otherButton]
  */
 export function form(about, fields, verb, submit, otherButton) {
@@ -91,7 +94,7 @@ export function form(about, fields, verb, submit, otherButton) {
     errorText.textContent = "";
     const values = inputsOf(element).map((input) => [input.name, valueIn(input)]);
     await submit(Object.fromEntries(values.filter(([, value]) => value !== undefined)), key);
-    drafts.delete(draftKey);
+    sessionStorage.removeItem(draftKey);
     key = "";
     element.reset();
   };
@@ -99,21 +102,22 @@ export function form(about, fields, verb, submit, otherButton) {
     "data-key": `${about} ${verb}`,
     oninput: () => {
       key = "";
-      const typed = inputsOf(element).filter((input) => input.type !== "file");
-      drafts.set(draftKey, new Map(typed.map((input) => [input.name, input.value])));
+      const typed = inputsOf(element).filter((input) => input.type !== "file" && input.type !== "checkbox");
+      sessionStorage.setItem(draftKey, JSON.stringify(Object.fromEntries(typed.map((input) => [input.name, input.value]))));
     },
     onkeydown: (event) => {
       if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.requestSubmit();
     },
     onsubmit: (event) => {
       event.preventDefault();
-      press(submitButton, work, (message) => errorText.replaceChildren(message));
+      press(submitButton, work, (message) => errorText.replaceChildren(sentence(message)));
     },
   }, fields, errorText, h("div.row.buttons", null, otherButton, submitButton)));
   const draftKey = about + [...element.querySelectorAll("p, pre, .notice")].map((text) => text.textContent).join();
+  /** @type {Record<string, string>} */
+  const draft = JSON.parse(sessionStorage.getItem(draftKey) ?? "{}");
   for (const input of inputsOf(element)) {
-    const draft = drafts.get(draftKey)?.get(input.name);
-    if (draft !== undefined) input.value = draft;
+    if (input.name in draft) input.value = draft[input.name];
   }
   return element;
 }

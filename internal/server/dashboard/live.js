@@ -73,7 +73,7 @@ class Part extends HTMLElement {
     } catch (error) {
       const isLasting = /_not_found$|^conflict$/.test(codeOf(error));
       const again = h("button", { type: "button", onclick: () => this.#fill(load) }, "Try again");
-      update(this, isLasting ? h("p.faint.sentence", null, messageOf(error)) : notice("bad", "Cannot show this", [sentence(messageOf(error)), " ", again]));
+      update(this, isLasting ? h("p.faint", null, sentence(messageOf(error))) : notice("bad", "Cannot show this", [sentence(messageOf(error)), " ", again]));
     }
     this.ariaBusy = null;
   }

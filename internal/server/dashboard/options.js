@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { field, select } from "./forms.js";
+import { checkbox, field, select } from "./forms.js";
 import { isAdmin, me } from "./role.js";
 
 /** @import { Child } from "./dom.js" */
@@ -10,13 +10,18 @@ import { isAdmin, me } from "./role.js";
 /** @param {string} label @param {string} name @param {string} [placeholder] */
 export const timeField = (label, name, placeholder = "30m, or seconds") => field(label, name, { placeholder, "data-time": true });
 
-/** @param {{budget_usd?: number, budget_tokens?: number}} [given] */
-export const limitFields = (given = {}) => [
-  field("Budget in dollars", "budget_usd", { type: "number", min: 0, step: "any", value: given.budget_usd }),
-  field("Budget in tokens", "budget_tokens", { type: "number", min: 1, value: given.budget_tokens }),
+export const limitFields = () => [
+  field("Budget in dollars", "budget_usd", { type: "number", min: 0, step: "any" }),
+  field("Budget in tokens", "budget_tokens", { type: "number", min: 1 }),
   field("Most steps", "max_steps", { type: "number", min: 1 }),
   timeField("Timeout", "timeout"),
   field("Model", "model"),
+];
+
+/** @param {boolean} renews Whether a budget is to be raised, unless the user says otherwise. */
+export const retryFields = (renews) => [
+  checkbox("Raise any budget by what was spent, so that all of it is left", "renew_budget", renews),
+  h("details", null, h("summary", null, "Other limits, or another model"), h("div.options", null, limitFields())),
 ];
 
 /** The job flags, folded away. A submitter is not asked for what only its profile decides. @param {Child} [more] */

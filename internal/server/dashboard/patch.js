@@ -2,8 +2,11 @@
 
 /**
  * @typedef {{kind: "hunk" | "added" | "removed" | "same" | "note", text: string, old?: number, new?: number}} Line
- * @typedef {{name: string, note: string, added: number, removed: number, lines: Line[]}} FileChange
+ * @typedef {{name: string, note: string, added: number, removed: number, lines: Line[], cut?: boolean}} FileChange
  */
+
+/** Later lines of a file are only counted, so that one huge file leaves room for the others. */
+export const MOST_LINES = 5000;
 
 /** @type {Record<string, string>} */
 const ESCAPES = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
@@ -28,6 +31,12 @@ function readHeader(file, line) {
   else if (kind) note(kind.replace(/ file|GIT /, ""));
 }
 
+/** @param {FileChange} file @param {Line} line */
+function addLine(file, line) {
+  if (file.lines.length < MOST_LINES) file.lines.push(line);
+  else file.cut = true;
+}
+
 /** @param {string} patch @returns {FileChange[]} */
 export function parsePatch(patch) {
   /** @type {FileChange[]} */
@@ -35,24 +44,24 @@ export function parsePatch(patch) {
   let [before, after] = [0, 0];
   for (const line of patch.replace(/\n$/, "").split("\n")) {
     const file = files.at(-1);
-    const hunk = line.match(/^@@ -(\d+)\S* \+(\d+)/);
+    const hunk = line.startsWith("@@") && line.match(/^@@ -(\d+)\S* \+(\d+)/);
     if (line.startsWith("diff --git ")) {
       // The header has the same name twice, unless the file was renamed, and then a later line gives it.
       const names = line.slice("diff --git ".length);
       files.push({ name: unquote(names.slice(0, (names.length - 1) / 2)).slice(2), note: "", added: 0, removed: 0, lines: [] });
     } else if (file && hunk) {
       [before, after] = [Number(hunk[1]), Number(hunk[2])];
-      file.lines.push({ kind: "hunk", text: line });
+      addLine(file, { kind: "hunk", text: line });
     } else if (file?.lines.length === 0) {
       readHeader(file, line);
     } else if (file && line.startsWith("+")) {
       file.added++;
-      file.lines.push({ kind: "added", text: line, new: after++ });
+      addLine(file, { kind: "added", text: line, new: after++ });
     } else if (file && line.startsWith("-")) {
       file.removed++;
-      file.lines.push({ kind: "removed", text: line, old: before++ });
-    } else {
-      file?.lines.push(line.startsWith("\\") ? { kind: "note", text: line } : { kind: "same", text: line, old: before++, new: after++ });
+      addLine(file, { kind: "removed", text: line, old: before++ });
+    } else if (file) {
+      addLine(file, line.startsWith("\\") ? { kind: "note", text: line } : { kind: "same", text: line, old: before++, new: after++ });
     }
   }
   return files;

@@ -6,7 +6,7 @@ import { decisionButtons } from "./card-actions.js";
 import { chart, runsChart } from "./chart.js";
 import { h } from "./dom.js";
 import { failuresPanel } from "./failures.js";
-import { compact, count, dollars, gist, number, percent, relative, sum } from "./format.js";
+import { compact, count, dollars, gist, number, percent, relative, sentence, sum } from "./format.js";
 import { disclosure, live } from "./live.js";
 import { badge, empty, folded, heading, opener, panel, table, tabs, tile, when } from "./parts.js";
 import { questionOf } from "./questions.js";
@@ -113,7 +113,7 @@ function finishedPanel(runs, batches, since) {
 function parkedPanel(waits) {
   const items = waits.filter((wait) => wait.for !== "person").map((wait) => h("li", { "data-key": wait.for },
     h("p.row.spread", null, h("b", null, WAITS[wait.for] ?? wait.for), h("a", { href: "#/runs?state=queued" }, count(wait.runs, "run"))),
-    wait.reason && h("p.small.prose.sentence", null, wait.reason),
+    wait.reason && h("p.small.prose", null, sentence(wait.reason)),
     h("a.small", { href: path`#/runs/${wait.run_id}` }, `The first began to wait ${relative(wait.since)}`)));
   return panel("Parked", items.length ? h("ul.items", null, items) : h("p.faint", null, "No run is held up."));
 }

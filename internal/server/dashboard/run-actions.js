@@ -3,10 +3,10 @@
 import { path, send } from "./api.js";
 import { confirmButton, dialog, quoted } from "./dialogs.js";
 import { h } from "./dom.js";
-import { cost, number } from "./format.js";
+import { cost, tokens } from "./format.js";
 import { button, field, form } from "./forms.js";
-import { limitFields } from "./options.js";
-import { goTo } from "./parts.js";
+import { limitFields, retryFields } from "./options.js";
+import { goTo, notice } from "./parts.js";
 import { AUTHOR, mayChange } from "./role.js";
 import { isOpen, titleOf } from "./runs.js";
 
@@ -35,26 +35,21 @@ export function runButtons(run) {
 
 /** @param {Run} run @param {boolean} fromStart */
 function retry(run, fromStart) {
-  const { budget_usd: dollars, budget_tokens: tokens } = run.job;
-  const used = { dollars: run.usage.cost_usd ?? 0, tokens: run.usage.input_tokens + run.usage.output_tokens };
-  // What was spent stays counted, so the same budget again is that much more.
-  const renews = fromStart || (dollars !== undefined && used.dollars >= dollars) || (tokens !== undefined && used.tokens >= tokens) || run.limit === "budget";
-  const budget = renews ? { budget_usd: dollars && Math.ceil((dollars + used.dollars) * 1e4) / 1e4, budget_tokens: tokens && tokens + used.tokens } : run.job;
   const verb = fromStart ? "Start over" : "Retry";
   const fields = [
     h("p", null, fromStart ? "Every step is done again, and paid for again." : "It goes on from its last step, with its steps and its time renewed."),
-    (dollars || tokens) && h("p", null,
-      `It has used ${dollars ? cost(run.usage) : `${number(used.tokens)} tokens`}, which still counts against its budget. `,
-      renews && "The budget below is raised by that much, so that it has as much left as it began with."),
-    h("div.options", null, limitFields(budget)),
+    run.usage.model_calls > 0 && h("p", null, `It has used ${run.usage.cost_usd === null ? "" : `${cost(run.usage)} and `}${tokens(run.usage)} tokens, which still count against its budget.`),
+    retryFields(fromStart || run.limit === "budget"),
   ];
   dialog(`${verb}: ${quoted(titleOf(run))}`, fields, verb, (values) => send(path`/v1/runs/${run.id}/retry`, { ...values, from_start: fromStart }));
 }
 
 /** @param {Run} run @param {number} step */
 export function fork(run, step) {
+  const hasFiles = !run.job.cwd && run.source !== "batch";
   const fields = [
-    h("p", null, `A new run starts with the conversation and the files as they were after step ${step}. This run stays as it is.`),
+    h("p", null, `A new run starts with the conversation${hasFiles ? " and the files as they were" : " as it was"} after step ${step}. This run stays as it is.`),
+    !hasFiles && notice("warn", "No files", "This run's files are not stored, so the fork starts in an empty folder."),
     field("What should it do from there?", "prompt", { rows: 4 }),
     h("details", null, h("summary", null, "Options"), h("div.options", null, limitFields())),
   ];
@@ -68,6 +63,7 @@ export function fork(run, step) {
 export const messageBox = (run) => takesMessages(run) && h("div.message", null,
   h("p.faint.small", null,
     isOpen(run) ? "The agent reads a message before its next step." : "A message opens the run again for one more turn, with its files.",
-    run.has_mail && " One is waiting for it."),
+    run.has_mail && " One is waiting for it.",
+    run.limit === "budget" && " Its budget is spent, so retry it with a higher one first."),
   form(run.id, h("textarea", { name: "text", rows: 2, required: true, "aria-label": "Message to the agent" }), "Send", (values, key) =>
     send(path`/v1/runs/${run.id}/send`, { ...values, key, author: AUTHOR })));

@@ -4,13 +4,13 @@ import { get, path } from "./api.js";
 import { diffOf } from "./diff.js";
 import { h, update } from "./dom.js";
 import { filesOf } from "./files.js";
-import { clock, count, dollars, duration, headline, number, sentence } from "./format.js";
+import { clock, count, dollars, duration, errorLine, headline, number, sentence } from "./format.js";
 import { disclosure, live, loaded } from "./live.js";
 import { markdown } from "./markdown.js";
 import { badge, changeFacts, checkResult, choiceFacts, crumbs, facts, folded, heading, notice, panel, usageFacts } from "./parts.js";
 import { questionOf } from "./questions.js";
 import { messageBox, runButtons } from "./run-actions.js";
-import { isOpen, titleOf, worked } from "./runs.js";
+import { isOpen, stateOf, titleOf, worked } from "./runs.js";
 import { Timeline } from "./timeline.js";
 
 /** @import { Child } from "./dom.js" */
@@ -34,8 +34,8 @@ export function runPage({ id, signal }) {
     update(results, resultsOf(run));
     update(ending, endingOf(run), messageBox(run));
     update(details, panel("Details", runFacts(run)), run.job.prompt && panel("Prompt", folded("p.prose", run.job.prompt, "start", 4)));
-    const why = headline(run.error || run.question?.text || run.waiting || "");
-    return heading(titleOf(run), runButtons(run), [crumbs("Runs", "#/runs", run.id, run.state), why && h("span.why.clip", null, why)]);
+    const why = headline(errorLine(run.error) || run.question?.text || run.waiting || "");
+    return heading(titleOf(run), runButtons(run), [crumbs("Runs", "#/runs", run.id, stateOf(run)), why && h("span.why.clip", null, why)]);
   }, 1000);
   head.classList.add("pinned");
   return h("div.stack", null, head, body);
@@ -44,10 +44,9 @@ export function runPage({ id, signal }) {
 /** @param {Run} run */
 function resultsOf(run) {
   const fault = [run.fault, run.cause ?? run.limit].filter(Boolean).join(", ").replaceAll("_", " ");
-  // An error of several lines goes on with a command's output, which has its cause at the end.
   const [errorTitle, ...errorOutput] = run.error.split("\n");
   return [
-    run.source === "batch" && notice("plain", "A batch's trial", ["Its state says only whether the agent got to an end. ", h("a", { href: path`#/batches/${run.source_id}` }, "The batch has its verdict.")]),
+    run.source === "batch" && notice("plain", "A batch's trial", h("a", { href: path`#/batches/${run.source_id}` }, "The batch has its verdict.")),
     run.question ? panel(run.question.kind === "approval" ? "It asks to run a command" : "It asks you", questionOf(run)) : notice("warn", "Waiting", run.waiting),
     notice("bad", fault ? `Failed (${fault})` : "Error", run.error && [errorTitle, errorOutput.length > 0 && folded("pre", errorOutput.join("\n"), "end", 6)]),
     notice("warn", "Warning", run.warning),
@@ -81,7 +80,7 @@ function endingOf(run) {
   if (run.state === "running") return h("p.marker.current", { "data-tone": "busy" }, "Working");
   if (run.state === "queued") return h("p.marker.current", { "data-tone": "warn" }, run.question ? "Waiting for an answer" : run.waiting ? "Waiting" : "Waiting for a worker");
   if (run.state === "succeeded") return h("p.marker", { "data-tone": "good" }, "Succeeded");
-  return h("p.marker", { "data-tone": run.state === "failed" ? "bad" : "plain" }, sentence(run.state), run.error && `: ${headline(run.error, 300)}`);
+  return h("p.marker", { "data-tone": run.state === "failed" ? "bad" : "plain" }, sentence(run.state), run.error && `: ${headline(errorLine(run.error), 300)}`);
 }
 
 /** @param {Run} run */

@@ -3,8 +3,8 @@
 import { get, getPage, path, send, withQuery } from "./api.js";
 import { dialog } from "./dialogs.js";
 import { h } from "./dom.js";
-import { duration, headline, number } from "./format.js";
-import { field } from "./forms.js";
+import { duration, errorLine, headline, number } from "./format.js";
+import { checkbox, field } from "./forms.js";
 import { live } from "./live.js";
 import { jobOptions } from "./options.js";
 import { badge, empty, goTo, heading, opener, pager, panel, picker, table, tabs, usageColumns, when } from "./parts.js";
@@ -51,6 +51,9 @@ export const titleOf = (run) => headline((run.job.prompt ?? "").replace(/^# Card
 /** @param {Run} run */
 export const isOpen = (run) => run.state === "queued" || run.state === "running";
 
+/** A trial that got to its end may still have failed its row, so it is not called a success. @param {Run} run */
+export const stateOf = (run) => (run.source === "batch" && run.state === "succeeded" ? "trial ended" : run.state);
+
 /** The time that it has worked, without its waits. @param {Run} run */
 export const worked = (run) => duration(run.worked_seconds + (run.working_since ? (Date.now() - Date.parse(run.working_since)) / 1000 : 0));
 
@@ -59,8 +62,8 @@ export function runsTable(runs, brief = false) {
   if (runs.length === 0) return mayStart() ? empty("No runs yet", "Start one with New run, or in a terminal:", 'drover run "Find the largest file here"') : empty("No runs yet");
   /** @type {import("./parts.js").Column<Run>[]} */
   const columns = [
-    ["State", "", (run) => badge(run.state)],
-    ["Prompt", "main", (run) => opener(path`#/runs/${run.id}`, titleOf(run), run.waiting || run.error)],
+    ["State", "", (run) => badge(stateOf(run))],
+    ["Prompt", "main", (run) => opener(path`#/runs/${run.id}`, titleOf(run), run.question?.text || run.waiting || errorLine(run.error))],
     ["Source", "faint.wide", (run) => run.source],
     ["Took", "number.faint.wide", (run) => (run.started_at ? worked(run) : "–")],
   ];
@@ -69,7 +72,7 @@ export function runsTable(runs, brief = false) {
 }
 
 export async function newRun() {
-  const asks = h("label.choice", null, h("input", { type: "checkbox", name: "ask" }), "It may ask me");
+  const asks = checkbox("It may ask me", "ask");
   const fields = [field("What should the agent do?", "prompt", { rows: 6, required: true }), await jobOptions(asks)];
   dialog("New run", fields, "Submit", async (values, key) => {
     const run = await send("/v1/runs", { ...values, key });

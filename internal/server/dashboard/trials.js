@@ -19,11 +19,8 @@ export async function trialsPanel(batch, query) {
     ({ href: withQuery(here, { status: each }), text: each || "all", current: each === status, note: number(n) }));
   const isUnlisted = !cursor && Boolean(counts.get(status)) && batch.state !== "running";
   const none = isUnlisted ? empty("The fleet has no list of these trials", "An earlier release ran the batch. Its folder has them all, in report.html.") : empty("No such trials");
-  return [tabs("Verdicts", verdicts), panel("", items.length ? trialsTable(items) : none), pager(here, query, next)];
+  return [tabs("Verdicts", verdicts), panel("", items.length ? trialsTable(items, "2" in batch.pass_at_k) : none), pager(here, query, next)];
 }
-
-/** @param {Trial} trial */
-const nameOf = (trial) => (trial.sample ? `${trial.id}, sample ${trial.sample}` : trial.id);
 
 /** @param {Trial} trial */
 export const answerOf = (trial) => trial.answer || trial.output || "";
@@ -38,8 +35,9 @@ export function reasonOf({ reason, error, unreadable, check, status, target }) {
   return status === "passed" ? "it matches the target" : "it does not match the target";
 }
 
-/** @param {Trial[]} trials */
-function trialsTable(trials) {
+/** @param {Trial[]} trials @param {boolean} hasSamples */
+function trialsTable(trials, hasSamples) {
+  const nameOf = (/** @type {Trial} */ trial) => (hasSamples || trial.sample > 0 ? `${trial.id}, sample ${trial.sample}` : trial.id);
   const text = (/** @type {string | undefined} */ value) => h("span.clamp", null, value?.trim().slice(0, 300) || "–");
   const open = (/** @type {Trial} */ trial) => overlay(`Trial ${nameOf(trial)}`, trialDetails(trial));
   return table([

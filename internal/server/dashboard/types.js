@@ -83,7 +83,7 @@
  * @typedef {{runs: Record<string, number>, minutes: Period[], outages?: {provider: string, model: string, reason: string, since: string}[],
  *   queues: {queue: string, depth: number, oldest_seconds: number, workers: number}[]}} Fleet
  *
- * @typedef {{runs: number, fault?: string, cause?: string, error: string, run_id?: string, run_ids?: string[]}} Failure
+ * @typedef {{runs: number, fault?: string, cause?: string, error: string, errors: number, run_id: string, run_ids: string[]}} Failure
  *
  * @typedef {{runs: number, for: string, reason?: string, run_id: string, since: string}} Wait
  *
