@@ -139,7 +139,7 @@ func TestTheDashboardsHomeAnswersWhatWaitsAndRetriesWhatFailed(t *testing.T) {
 	d.Press("By profile")
 	d.See("[data-key=Spend] table", "default", "$1.70")
 	d.detach("--queue", "gpu", "Train")
-	d.See("[data-key=Parked]", "no worker serves the queue gpu")
+	d.See("[data-key=Parked]", "No worker serves the queue gpu")
 }
 
 func TestEveryPageOfTheDashboardSaysWhatKeepsTheFleetFromWorking(t *testing.T) {
