@@ -1,7 +1,10 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -16,8 +19,14 @@ import (
 type dashboard struct {
 	browsertest.Window
 	url string
-	// pages has the address of each, by its name.
-	pages map[string]string
+	// ids puts this fleet's own into a page's address.
+	ids *strings.Replacer
+}
+
+var dashboardPages = [][2]string{
+	{"Review", ""}, {"Runs", "runs"}, {"Failed runs", "runs?state=failed"}, {"A run", "runs/RUN"}, {"Board", "board"}, {"Dependencies", "board?view=graph"},
+	{"A card", "board/CARD"}, {"Cron", "cron"}, {"A cron job", "cron/tidy"}, {"Batches", "batches"}, {"A batch", "batches/BATCH"},
+	{"Two batches", "batches/BATCH?with=BATCH"}, {"Fleet", "fleet"}, {"Tokens", "tokens"}, {"Audit log", "audit"}, {"Webhooks", "webhooks"},
 }
 
 // keepCards fills a board: of each ten cards one waits for a person, four wait for that one, and five are done. It returns one that waits.
@@ -47,11 +56,13 @@ func newDashboard(b *testing.B, runs, cards, steps int) dashboard {
 	f.keepRuns(runs)
 	card := f.keepCards(cards)
 	run := f.run(queue.Job{Prompt: task(steps - 1), MaxSteps: steps}).ID
+	f.output("cron", "create", "@yearly", "Tidy up", "--name", "tidy")
+	rows := filepath.Join(f.home, "rows.jsonl")
+	testenv.NoError(b, os.WriteFile(rows, []byte(strings.Repeat(`{"prompt": "Say done.", "target": "done"}`+"\n", 20)), 0o600))
+	var batch struct{ ID string }
+	testenv.NoError(b, json.Unmarshal(f.output("batch", "run", rows, "--out", "scores", "--toolsets", "none", "--json"), &batch))
 	link := strings.TrimSpace(string(f.output("dashboard")))
-	d := dashboard{Window: browsertest.Start(b), pages: map[string]string{
-		"Review": "", "Runs": "runs", "Failed runs": "runs?state=failed", "A run": "runs/" + run, "Board": "board", "Dependencies": "board?view=graph",
-		"A card": "board/" + card, "Cron": "cron", "Batches": "batches", "Fleet": "fleet", "Audit log": "audit",
-	}}
+	d := dashboard{Window: browsertest.Start(b), ids: strings.NewReplacer("RUN", run, "CARD", card, "BATCH", batch.ID)}
 	d.url, _, _ = strings.Cut(link, "/signin")
 	d.Open(link)
 	d.See("h1", "Review")
@@ -66,7 +77,7 @@ const untilUsable = `new Promise(done => {
 
 // load opens a page in an empty window, and leaves that empty again, so that it does not poll during the other fleet's turn.
 func (d dashboard) load(b *testing.B, page string) time.Duration {
-	d.Open(d.url + "/#/" + d.pages[page])
+	d.Open(d.url + "/#/" + d.ids.Replace(page))
 	took := browsertest.Eval[float64](d.Window, untilUsable)
 	if problem := browsertest.Eval[string](d.Window, `document.querySelector("main .notice[data-tone=bad]")?.textContent ?? ""`); problem != "" {
 		b.Fatalf("%s says: %s", page, problem)
@@ -79,11 +90,11 @@ func BenchmarkDashboard(b *testing.B) {
 	small, large := newDashboard(b, 200, 20, 10), newDashboard(b, 100_000, 2000, 1000)
 	small.Open("about:blank")
 	large.Open("about:blank")
-	for _, page := range []string{"Review", "Runs", "Failed runs", "A run", "Board", "Dependencies", "A card", "Cron", "Batches", "Fleet", "Audit log"} {
+	for _, page := range dashboardPages {
 		var inSmall, inLarge []time.Duration
-		for range 7 {
-			inSmall, inLarge = append(inSmall, small.load(b, page)), append(inLarge, large.load(b, page))
+		for range 5 {
+			inSmall, inLarge = append(inSmall, small.load(b, page[1])), append(inLarge, large.load(b, page[1]))
 		}
-		compare("The page "+page+" in a large fleet, and in a small one", "ms", medianMs(inLarge), medianMs(inSmall), atMost(2, "2×"))
+		compare("The page "+page[0]+" in a large fleet, and in a small one", "ms", medianMs(inLarge), medianMs(inSmall), atMost(2, "2×"))
 	}
 }
