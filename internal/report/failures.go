@@ -49,11 +49,13 @@ func (f failures) add(run queue.Summary) {
 func (f failures) merge(gist string, this counted) {
 	key := [3]string{string(this.Fault), this.Cause, gist}
 	known := f[key]
-	runs, ids, errors := known.Runs+this.Runs, append(known.ids, this.ids...), known.errors+this.errors
+	runs := known.Runs + this.Runs
 	if this.at.After(known.at) {
-		known = this
+		known.Failure, known.at = this.Failure, this.at
 	}
-	known.Runs, known.ids, known.errors = runs, ids, errors
+	known.Runs = runs
+	known.ids = append(known.ids, this.ids...)
+	known.errors += this.errors
 	f[key] = known
 }
 
