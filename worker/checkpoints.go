@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -44,12 +45,15 @@ type checkpointer struct {
 
 	// ctx outlasts the run's own, since a run that is cancelled or out of time still has files.
 	ctx    context.Context
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 
 	mu sync.Mutex
 	// idle is closed once every checkpoint that has been started is over.
 	idle  chan struct{}
 	timer *time.Timer
+	// finishing says that the last checkpoint has been asked for. One in the background would
+	// come after it, and store an ended run's workspace as still in use.
+	finishing atomic.Bool
 
 	// These belong to the checkpoint that is under way.
 	last   *transcript.Checkpoint
@@ -65,7 +69,7 @@ func (a *attempt) newCheckpointer(session *backends.Session) *checkpointer {
 	}
 	c := &checkpointer{attempt: a, session: session, tracker: tracker, idle: make(chan struct{})}
 	close(c.idle)
-	c.ctx, c.cancel = context.WithCancel(a.worker.writing)
+	c.ctx, c.cancel = context.WithCancelCause(a.worker.writing)
 	return c
 }
 
@@ -129,12 +133,16 @@ func (c *checkpointer) watchBackground() {
 	if c.timer != nil {
 		return
 	}
-	c.timer = time.AfterFunc(backgroundInterval, func() {
+	interval := c.attempt.worker.backgroundInterval
+	c.timer = time.AfterFunc(interval, func() {
 		c.enqueue(func() {
+			if c.finishing.Load() {
+				return
+			}
 			if c.last == nil || len(c.last.Processes) > 0 {
 				c.takeOrWarn(c.attempt.fileState().length, false)
 			}
-			c.timer.Reset(backgroundInterval)
+			c.timer.Reset(interval)
 		})
 	})
 }
@@ -144,15 +152,22 @@ func (c *checkpointer) finish(ended bool) {
 	if c == nil {
 		return
 	}
+	c.finishing.Store(true)
 	// A drain that has run out of time leaves little of it.
-	defer context.AfterFunc(c.attempt.worker.working, func() { time.AfterFunc(lastCheckpointTimeout, c.cancel) })()
+	defer context.AfterFunc(c.attempt.worker.working, func() {
+		time.AfterFunc(lastCheckpointTimeout, func() { c.cancel(errStopped) })
+	})()
+	cutOff := true
 	c.enqueue(func() {
-		if c.failed || c.workspace != nil || c.session.MayHaveProcesses() || len(c.attempt.fileState().since) > 0 {
-			c.takeOrWarn(c.attempt.fileState().length, ended)
-		}
+		needed := c.failed || c.workspace != nil || c.session.MayHaveProcesses() || len(c.attempt.fileState().since) > 0
+		cutOff = needed && c.takeOrWarn(c.attempt.fileState().length, ended)
 	})
 	_ = c.wait(context.Background()) // Only a context ends it early.
 	c.stop()
+	// A run that goes on loses nothing by that: its next worker takes the checkpoint, or says what went with the sandbox.
+	if ended && cutOff && errors.Is(context.Cause(c.ctx), errStopped) {
+		c.fail(errStopped, c.attempt.fileState().length)
+	}
 }
 
 // stop ends the checkpoint that is under way, and allows no more.
@@ -160,7 +175,7 @@ func (c *checkpointer) stop() {
 	if c == nil {
 		return
 	}
-	c.cancel()
+	c.cancel(nil)
 	_ = c.wait(context.Background())
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -169,16 +184,20 @@ func (c *checkpointer) stop() {
 	}
 }
 
-func (c *checkpointer) takeOrWarn(covers int, ended bool) {
+// takeOrWarn reports whether the worker itself cut the checkpoint off, which is no failure.
+func (c *checkpointer) takeOrWarn(covers int, ended bool) (cutOff bool) {
 	a := c.attempt
 	switch err := c.take(c.ctx, covers, ended); {
 	case err == nil:
 		c.failed = false
+	case c.ctx.Err() != nil:
+		return true
 	// The next call finds a sandbox that is gone, and says what went with it.
 	case !ended && errors.Is(err, backends.ErrGone), errors.Is(err, backends.ErrDetached), a.lease.Context().Err() != nil:
 	default:
 		c.fail(err, covers)
 	}
+	return false
 }
 
 // fail journals a checkpoint that was not taken. Only the first of several in a row is a warning.
@@ -199,12 +218,17 @@ func (c *checkpointer) fail(cause error, covers int) {
 func (c *checkpointer) take(ctx context.Context, covers int, ended bool) error {
 	a := c.attempt
 	snapshot, err := c.snapshot(ctx)
+	var now *transcript.Checkpoint
+	if err == nil {
+		now = c.describe(ctx, snapshot)
+		// A description that was cut off would replace the last with one that has no variables and no processes.
+		err = ctx.Err()
+	}
 	if errors.Is(err, backends.ErrGone) || errors.Is(err, backends.ErrDetached) {
 		return err
 	} else if err != nil {
 		return errors.Join(err, c.workspace.markIncomplete(a.worker.writing, a.lease))
 	}
-	now := c.describe(ctx, snapshot)
 	event := transcript.Event{Kind: transcript.KindCheckpoint, Covers: covers}
 	if c.failed || !reflect.DeepEqual(now, c.last) {
 		event.Checkpoint = now

@@ -38,6 +38,8 @@ type Worker struct {
 	checkpoints *checkpoint.Store
 	mirrors     *repo.Mirrors
 	log         *zap.Logger
+	// backgroundInterval is the constant of that name, which tests shorten.
+	backgroundInterval time.Duration
 
 	// A drain ends these three in order. After accepting, a run starts no new call.
 	// After working, its calls are interrupted. After writing, it can no longer
@@ -80,6 +82,8 @@ func Start(ctx context.Context, store *queue.Store, cfg Config, log *zap.Logger)
 		profiles:  profile.NewStore(store.Redis()),
 		redactor:  redact.New(cfg.secrets(), !cfg.ShowKeys),
 		log:       log,
+
+		backgroundInterval: backgroundInterval,
 
 		checkpoints: checkpoint.NewStore(store.Blobs(), checkpoint.Config{MaxBytes: cfg.MaxCheckpointBytes, Secrets: cfg.secrets()}),
 	}
