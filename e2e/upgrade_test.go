@@ -217,9 +217,11 @@ func TestProcessesThatWaitForTheMigrationAreReadyAndTakeNoWork(t *testing.T) {
 	if runs := ask[[]queue.Run](f.home, "runs", "list"); len(runs) != 1 || runs[0].Attempts != 0 {
 		t.Errorf("the runs are %+v", runs)
 	}
+	testenv.NoError(t, client.Do(ctx, "ZADD", "drover:schedulers", "+inf", "old-2-abcd").Err())
+	wantIn(t, f.run("doctor").stdout, "the first release still works on this store, so newer workers and schedulers wait")
 	f.expectFormat("1")
 
-	testenv.NoError(t, client.Del(ctx, "drover:workers").Err())
+	testenv.NoError(t, client.Del(ctx, "drover:workers", "drover:schedulers").Err())
 	if run := f.ended(id); run.State != queue.Succeeded {
 		t.Errorf("the run ended as %+v", run.Outcome)
 	}

@@ -281,7 +281,7 @@ func (b *Blobs) clearRedis(ctx context.Context) error {
 			return fmt.Errorf("delete a moved blob from Redis: %w", err)
 		}
 	}
-	migrated, err := b.store.isMigrated(ctx)
+	migrated, err := b.store.IsMigrated(ctx)
 	if err != nil || !migrated {
 		return err
 	}

@@ -108,7 +108,7 @@ func (f Files) Offload(ctx context.Context, content []byte) (blobName string) {
 }
 
 func (f Files) offload(ctx context.Context, content []byte) (blobName string, err error) {
-	migrated, err := f.store.isMigrated(ctx)
+	migrated, err := f.store.IsMigrated(ctx)
 	if err != nil || !migrated {
 		return "", err
 	}

@@ -105,8 +105,8 @@ func (s *Store) checkFormat(format string) error {
 	return nil
 }
 
-// isMigrated reports whether no worker or scheduler of the first release can use the store.
-func (s *Store) isMigrated(ctx context.Context) (bool, error) {
+// IsMigrated reports whether no worker or scheduler of the first release can use the store.
+func (s *Store) IsMigrated(ctx context.Context) (bool, error) {
 	format, err := s.redis.Get(ctx, formatKey).Result()
 	if errors.Is(err, redis.Nil) && s.identify(ctx) == nil {
 		format, err = s.redis.Get(ctx, formatKey).Result()

@@ -95,10 +95,15 @@ func checkFleet(ctx context.Context, s *wiring.Store) (findings []Finding) {
 	} else if err != nil {
 		return found(Failed, err.Error(), "let drover's Redis user run scripts, and use the keys drover:* and asynq:*")
 	}
+	// Until the store is upgraded, only the first release's processes list themselves.
+	if migrated, err := s.IsMigrated(ctx); err == nil && !migrated && len(census.Workers)+schedulers > 0 {
+		findings = found(Warning, "the first release still works on this store, so newer workers and schedulers wait, and are not counted below",
+			"stop its workers and schedulers, or wait for a rolling update to end them")
+	}
 	if workers := len(census.Workers); workers > 0 {
-		findings = found(OK, display.Count(workers, "worker")+" alive", "")
+		findings = append(findings, Finding{Status: OK, Detail: display.Count(workers, "worker") + " alive"})
 	} else {
-		findings = found(Warning, "no worker is alive, so runs that are left to the fleet wait", "start 'drover up' or 'drover worker'")
+		findings = append(findings, Finding{Status: Warning, Detail: "no worker is alive, so runs that are left to the fleet wait", Fix: "start 'drover up' or 'drover worker'"})
 	}
 	if schedulers > 0 {
 		findings = append(findings, Finding{Status: OK, Detail: display.Count(schedulers, "scheduler") + " alive"})
