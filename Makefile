@@ -50,7 +50,7 @@ test-model: ## Run a small real model through drover; needs curl, micromamba and
 	e2e/realmodel/serve.sh --download
 	CI=true DROVER_TEST_MODEL=1 $(GO) test ./e2e -run '^TestRealModel$$' -count=1 -v -timeout 2h
 
-test-cluster: ## Build the image, and follow docs/deploy.md on a real cluster and on Compose; needs Linux, root, mmdebstrap and the tests' services
+test-cluster: ## Build the image, and follow docs/deploy.md on a real cluster and on Compose; needs Linux, root, mmdebstrap, prometheus and the tests' services
 	CI=true DROVER_TEST_CLUSTER=1 $(GO) test ./e2e -run '^TestDeployment$$' -count=1 -v -timeout 1h
 
 lint: lint-python lint-javascript ## Run go vet, golangci-lint, ruff, mypy, Biome and tsc

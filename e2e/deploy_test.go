@@ -28,6 +28,7 @@ func TestDeployment(t *testing.T) {
 	if os.Getenv("DROVER_TEST_CLUSTER") == "" {
 		t.Skip("it builds images and takes many minutes: run 'make test-cluster'")
 	}
+	testenv.Need(t, "prometheus")
 	images := buildImages(t)
 	t.Run("Kubernetes", func(t *testing.T) {
 		t.Parallel()
@@ -143,7 +144,7 @@ func newInstall(t *testing.T, nodes *kubetest.Cluster) install {
 	values := guide(t, "envFromSecrets:", "name: claude-sonnet-5-6}",
 		"name: claude-sonnet-5-6, base_url: '"+nodes.Serve(t, modeltest.HTTPHandler(i.reply))+"'}\n  terminal: {container_cpu: 0.2}")
 	i.do(`printf %s "$1" >fleet.yaml; ln -s "$REPO/charts" .`, values+"workerDefaults: {resources: {requests: {cpu: 50m}}}\n")
-	i.addVolume()
+	i.addVolume("ReadWriteOnce")
 	t.Cleanup(func() {
 		if t.Failed() {
 			state, _, _ := i.try(`kubectl get pods -A; kubectl events | tail -n 20; kubectl logs --prefix --tail 20 -l app.kubernetes.io/name=drover`)
@@ -155,11 +156,11 @@ func newInstall(t *testing.T, nodes *kubetest.Cluster) install {
 }
 
 // addVolume stands in for a storage class.
-func (i install) addVolume() {
+func (i install) addVolume(mode string) {
 	dir := i.t.TempDir()
 	testenv.NoError(i.t, os.Chmod(dir, 0o777))
 	i.nodes.Do(i.t, http.MethodPost, "/api/v1/persistentvolumes",
-		"metadata: {generateName: redis-}\nspec: {capacity: {storage: 8Gi}, accessModes: [ReadWriteOnce], hostPath: {path: "+dir+"}}")
+		"metadata: {generateName: disk-}\nspec: {capacity: {storage: 8Gi}, accessModes: ["+mode+"], hostPath: {path: "+dir+"}}")
 }
 
 // awaitRollout also waits for the old pods to go, since kubectl exec may pick one.
@@ -169,6 +170,25 @@ func (i install) awaitRollout() {
 	i.await("the old pods are gone", func() bool { return i.do(`kubectl get pods -o jsonpath='{..deletionTimestamp}'`) == "" })
 }
 
+// upgrade follows the guide, with each of those texts as if it were merged into fleet.yaml, and returns what the doctor said.
+func (i install) upgrade(values ...string) string {
+	i.t.Helper()
+	said := i.do(guide(i.t, "helm upgrade", "fleet.yaml", withValues(len(values))), values...)
+	if strings.Contains(said, "\nwarning ") {
+		i.t.Errorf("the doctor warns: %s", said)
+	}
+	return said
+}
+
+// withValues replaces the name of fleet.yaml in a script whose arguments are more values.
+func withValues(arguments int) string {
+	files := "fleet.yaml"
+	for n := range arguments {
+		files += fmt.Sprintf(` --values <(echo "${%d}")`, n+1)
+	}
+	return files
+}
+
 func (i install) workers() []string {
 	return strings.Fields(i.do(`kubectl get pods -l app.kubernetes.io/component=worker-default -o jsonpath='{.items[*].metadata.name}'`))
 }
@@ -176,26 +196,21 @@ func (i install) workers() []string {
 func followsTheGuide(i install) {
 	t := i.t
 	wantIn(t, i.do(guide(t, "helm install")), "Hello")
-	wantIn(t, i.do(guide(t, "sandboxes.enabled=true")), "kubernetes", "the backend is ready")
-	i.awaitRollout()
+	pods := guide(t, "sandboxes: {enabled")
+	wantIn(t, i.upgrade(pods), "kubernetes", "the backend is ready")
 	for _, denied := range []string{"create pods", "get secrets -n " + i.sandboxes, "patch pods -n " + i.sandboxes} {
 		answer, _, _ := i.try(`kubectl auth can-i `+denied+` --as "system:serviceaccount:${1%-drover-sandboxes}:drover-worker"`, i.sandboxes)
 		wantEqual(t, "whether a worker may "+denied, answer, "no")
 	}
 	restartsWorkersUnderTwentyRuns(i)
+	i.upgrade(pods, "sandboxes: {disruptionBudget: true}")
 	losesAPod(i)
 	i.await("no sandbox is left", func() bool { return i.do(`kubectl get pods -o name -n "$1"`, i.sandboxes) == "" })
 
-	before := i.holdings()
-	i.do(guide(t, "drover backup"))
-	i.do(`helm uninstall drover --wait; kubectl delete pvc --all`)
-	i.addVolume()
-	i.do(`helm install drover charts/drover --values fleet.yaml --wait`)
-	wantEqual(t, "what a new install holds", len(i.holdings()), 0)
-	i.do(guide(t, "drover restore"))
-	i.awaitRollout()
-	i.expectToHold(before)
-	wantIn(t, i.drover("run", "Say hello"), "Hello")
+	written := i.ended(i.drover("run", "--detach", "--workspace", "notes", "echo kept >notes")).ID
+	values := append(movesTheBlobs(i, written, pods), pods)
+	restoresABackup(i, written, values)
+	scalesAPool(i, values)
 }
 
 func restartsWorkersUnderTwentyRuns(i install) {
@@ -208,19 +223,14 @@ func restartsWorkersUnderTwentyRuns(i install) {
 	i.holding.Store(false)
 	for _, id := range ids {
 		run, pods := i.ended(id), i.sandboxesOf(id)
-		if len(pods) != 1 || run.Attempts < 2 {
-			i.t.Fatalf("%s had the pods %q and %d attempts", id, pods, run.Attempts)
-		}
-		// On an overloaded machine a stopping worker's last checkpoint may run out of time, which costs a run in its pod nothing.
-		if run.Warning != "" {
-			i.t.Logf("%s has the warning %q", id, run.Warning)
+		if len(pods) != 1 || run.Attempts < 2 || run.Warning != "" {
+			i.t.Fatalf("%s had the pods %q, %d attempts and the warning %q", id, pods, run.Attempts, run.Warning)
 		}
 		expectEnding(i.t, run, "", fmt.Sprintf("born in %s, now in %[1]s, alive", pods[0]))
 	}
 }
 
 func losesAPod(i install) {
-	i.do(`helm upgrade drover charts/drover --reset-then-reuse-values --set sandboxes.disruptionBudget=true`)
 	id := i.hold(1)[0]
 	first := i.sandboxesOf(id)[0]
 	_, refusal, _ := i.try(`echo "{\"apiVersion\": \"policy/v1\", \"kind\": \"Eviction\", \"metadata\": {\"name\": \"$2\"}}" |
@@ -271,8 +281,7 @@ func upgradesTheFirstRelease(i install, released string) {
 	before, secrets := i.holdings(), i.do(secret)
 	wantEqual(t, "the runs, cron jobs and cards", len(before), 4+1+1)
 
-	i.do(guide(t, "sandboxes.enabled=true", "--wait", "--set 'workers.batch.queues={batch,later}' --wait"))
-	i.awaitRollout()
+	wantIn(t, i.upgrade(guide(t, "sandboxes: {enabled"), "workers: {batch: {queues: [batch, later]}}"), "3 workers alive", "1 scheduler alive")
 	wantIn(t, i.drover("version"), "drover 1")
 	i.expectToHold(before)
 	wantEqual(t, "the secrets", i.do(secret), secrets)
