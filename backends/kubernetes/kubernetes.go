@@ -147,7 +147,7 @@ func (b *Backend) check(ctx context.Context) error {
 	if err := api.TryPod(ctx, manifest); errors.Is(err, kubeapi.ErrUnreachable) {
 		return err
 	} else if err != nil && !kubeapi.IsOverQuota(err) {
-		return fmt.Errorf("the cluster would refuse a pod in the namespace %s: %w", api.Namespace, err)
+		return fmt.Errorf("the cluster would refuse a pod in the namespace %s: %w", api.Namespace, b.cfg.blameTemplate(err))
 	}
 	return nil
 }

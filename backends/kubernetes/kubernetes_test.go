@@ -129,6 +129,7 @@ func TestBadSettingsAreNamedBeforeAnyPodIsMade(t *testing.T) {
 		`name it "sandbox"`:                 template("spec: {containers: [{name: main}]}"),
 		"among drover's own files":          template("spec: {containers: [{name: sandbox, volumeMounts: [{name: a, mountPath: /sandbox/workspace}]}]}"),
 		`unknown field "spec.nodeSelecter"`: template("spec: {nodeSelecter: {a: b}}"),
+		"correct that in the template /":    template("spec: {hostname: [a]}"),
 		`violates PodSecurity "restricted:`: template("spec: {securityContext: {runAsUser: 0}}"),
 	} {
 		backend := newBackend(t, ns.Access, cfg)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/drover-fleet/drover/backends"
@@ -27,6 +28,8 @@ const (
 
 	// mainVariable carries mainScript, which as an argument would fill the output of ps.
 	mainVariable = "_d_main"
+	// attemptAnnotation is the attempt that made the pod.
+	attemptAnnotation = "drover.attempt"
 	// userID is set because most images would run as root.
 	userID = 1000
 )
@@ -97,7 +100,7 @@ func essentials(name string, spec backends.Spec, image string, limits backends.R
 			"name": name,
 			// The chart's NetworkPolicy selects pods by the first.
 			"labels":      object{"app.kubernetes.io/name": "drover-sandbox", hardened.StoreLabel: labelValue(spec.Store), hardened.RunLabel: labelValue(spec.Run)},
-			"annotations": object{hardened.StoreLabel: spec.Store, hardened.RunLabel: spec.Run},
+			"annotations": object{hardened.StoreLabel: spec.Store, hardened.RunLabel: spec.Run, attemptAnnotation: strconv.FormatInt(spec.Attempt, 10)},
 		},
 		"spec": object{
 			// A container that started again would have the files, but none of the processes that they speak of.

@@ -35,12 +35,14 @@ func (b *Backend) Open(ctx context.Context, spec backends.Spec) (backends.Sandbo
 		return nil, err
 	}
 	b.used.Store(true)
+	removeLeftovers(ctx, api, spec)
 	// The server finishes a request that its client gave up, and the pod would then appear after the clean-up.
 	uncancelled := context.WithoutCancel(ctx)
 	err = retry.Do(ctx, apiPatience, func() error { return api.CreatePod(uncancelled, manifest) })
 	if kubeapi.IsOverQuota(err) {
 		return nil, fmt.Errorf("%w: %w", backends.ErrNoRoom, err)
 	}
+	err = b.cfg.blameTemplate(err)
 	if err == nil {
 		err = s.prepare(ctx, spec)
 	}
@@ -49,6 +51,14 @@ func (b *Backend) Open(ctx context.Context, spec backends.Spec) (backends.Sandbo
 		return nil, fmt.Errorf("start a pod in the namespace %s: %w", api.Namespace, err)
 	}
 	return s, nil
+}
+
+// blameTemplate names the file in the refusal of a pod that the server cannot read, since only a template is sent unchecked.
+func (cfg *Config) blameTemplate(err error) error {
+	if cfg.PodTemplate != "" && kubeapi.IsMalformed(err) {
+		return fmt.Errorf("%w: correct that in the template %s", err, cfg.PodTemplate)
+	}
+	return err
 }
 
 // makeFolders runs in a new pod. A volume with an fsGroup would pass its setgid bit to every folder.

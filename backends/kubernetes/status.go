@@ -30,6 +30,9 @@ func ending(pod *kubeapi.Pod) string {
 		return "was evicted: " + explain(disruption.Reason, disruption.Message)
 	case pod.Metadata.DeletionTimestamp != "":
 		return "was deleted"
+	case ended != nil && ended.ExitCode == 0:
+		// Only the preStop hook ends it so. A node sometimes reports its own eviction as such a success.
+		return "was ended by its node with no reason given, as can happen when it passes its disk limit"
 	case ended != nil:
 		return fmt.Sprintf("ended with status %d: %s", ended.ExitCode, explain(ended.Reason, ended.Message))
 	case pod.Status.Phase == "Failed", pod.Status.Phase == "Succeeded":

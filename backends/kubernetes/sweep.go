@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/backends/internal/hardened"
@@ -42,6 +43,23 @@ func (b *Backend) Sweep(ctx context.Context, store string, live func(run string)
 		err = errors.Join(err, s.awaitStopped(ctx))
 	}
 	return err
+}
+
+// removeLeftovers deletes the pods of earlier attempts at a run that needs a new one. A worker that died or lost the
+// API server while it opened one has left it unknown to the journal, where it could fill the quota that its run waits for.
+// If this fails, a sweep removes them after the run.
+func removeLeftovers(ctx context.Context, api *kubeapi.Client, spec backends.Spec) {
+	if spec.Attempt < 2 {
+		return
+	}
+	pods, _ := api.Pods(ctx, hardened.StoreLabel+"="+labelValue(spec.Store)+","+hardened.RunLabel+"="+labelValue(spec.Run))
+	for _, pod := range pods {
+		// A worker that has lost its lease must spare its successor's pod.
+		attempt, err := strconv.ParseInt(pod.Metadata.Annotations[attemptAnnotation], 10, 64)
+		if err == nil && attempt < spec.Attempt && hardened.IsName(pod.Metadata.Name) {
+			_ = api.DeletePod(ctx, pod.Metadata.Name)
+		}
+	}
 }
 
 // RemoveWorkspace implements [backends.Backend]. The cluster holds nothing of a workspace that no run is using.

@@ -73,6 +73,22 @@ func TestAnUnreachableServerIsNotTakenForALostPod(t *testing.T) {
 	b.expect(`kill -0 $(cat pid) && echo alive`, "alive")
 }
 
+func TestANewPodReplacesOnlyThoseOfTheRunsEarlierAttempts(t *testing.T) {
+	t.Parallel()
+	ns, spec := cluster.Namespace(t), newSpec()
+	backend := newBackend(t, ns.Access, kubernetes.Config{})
+	podOf := func(store, run string, attempt int64) string {
+		return open(t, backend, backends.Spec{Store: store, Run: run, Attempt: attempt}).pod()
+	}
+	podOf(spec.Store, "run", 1)
+	spared := []string{podOf(spec.Store, "other", 1), podOf("other", "run", 1), podOf(spec.Store, "run", 10), podOf(spec.Store, "run", 2)}
+	slices.Sort(spared)
+	testenv.Eventually(t, "only the first attempt's pod is gone", func() bool { return slices.Equal(ns.Pods(), spared) })
+	if ending := ns.Do(http.MethodGet, "pods", "").Get("items.#.metadata.deletionTimestamp").Array(); len(ending) > 0 {
+		t.Errorf("%d more are being deleted", len(ending))
+	}
+}
+
 // standIn returns a backend whose API server is the handler.
 func standIn(t *testing.T, handler http.HandlerFunc) *kubernetes.Backend {
 	server := httptest.NewServer(handler)
@@ -101,6 +117,22 @@ func TestOnlyTheServersOwnWordMakesAPodGone(t *testing.T) {
 		_, err := backend.Attach(ctx, newSpec(), somePod)
 		cancel()
 		expectIs(t, err, backends.ErrGone, false)
+	}
+}
+
+// A real node looks at disk use only about once a minute, so a stand-in says what one was seen to.
+func TestAnEvictionForDiskUseIsNamedHoweverTheNodeReportsIt(t *testing.T) {
+	t.Parallel()
+	for said, status := range map[string]string{
+		"Evicted: Pod ephemeral local storage": `"phase": "Failed", "reason": "Evicted", "message": "Pod ephemeral local storage usage exceeds the total limit"`,
+		"when it passes its disk limit":        `"phase": "Succeeded", "containerStatuses": [{"name": "sandbox", "state": {"terminated": {"reason": "Completed"}}}]`,
+	} {
+		backend := standIn(t, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `{"metadata": {"name": %q}, "status": {%s}}`, somePod, status)
+		})
+		_, err := backend.Attach(t.Context(), newSpec(), somePod)
+		expectIs(t, err, backends.ErrGone, true)
+		expectError(t, err, said)
 	}
 }
 

@@ -56,6 +56,12 @@ func IsForbidden(err error) bool {
 	return ok && s.Code == http.StatusForbidden
 }
 
+// IsMalformed reports whether the server could not read what it was sent, as for a field that it does not know.
+func IsMalformed(err error) bool {
+	s, ok := errors.AsType[*status](err)
+	return ok && s.Code == http.StatusBadRequest
+}
+
 // IsOverQuota reports whether a ResourceQuota is used up, or has not been counted yet.
 // The server has no code for that, only these words.
 func IsOverQuota(err error) bool {
