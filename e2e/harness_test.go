@@ -211,23 +211,25 @@ func TestAnOutageParksAHarnessAndABrokenReplyDoesNotFailIt(t *testing.T) {
 	wantIn(t, run.Warning, "may have repeated a command")
 }
 
+// findsItsWorkAgain writes a file and then hangs, and reads that file once its harness has been started again.
+func findsItsWorkAgain(_ context.Context, req modeltest.Request) modeltest.Response {
+	switch last := req.Last().Text; {
+	case strings.Contains(last, "have been started again"):
+		return shell("cat f")
+	case req.Step == 1:
+		return shell("echo work > f")
+	case last == "":
+		return shell("sleep 600")
+	}
+	return modeltest.Say("found " + req.Last().Text)
+}
+
 func TestAHarnessGoesOnWithItsFilesAfterItsMachineIsLost(t *testing.T) {
 	t.Parallel()
-	handler := func(_ context.Context, req modeltest.Request) modeltest.Response {
-		switch last := req.Last().Text; {
-		case strings.Contains(last, "have been started again"):
-			return shell("cat f")
-		case req.Step == 1:
-			return shell("echo work > f")
-		case last == "":
-			return shell("sleep 600")
-		}
-		return modeltest.Say("found " + req.Last().Text)
-	}
 	for backend, how := range map[string]string{"local": "afresh", "docker": "with its own resume option"} {
 		t.Run(backend, func(t *testing.T) {
 			t.Parallel()
-			f := newDockerFleet(t, nil).withHarnesses(handler)
+			f := newDockerFleet(t, nil).withHarnesses(findsItsWorkAgain)
 			f.home = f.with("TERMINAL_BACKEND="+backend, "TERMINAL_DOCKER_IMAGE="+engine.Image(t, dockertest.Python))
 			stopSecondEngine.Do(func() { afterAll = append(afterAll, secondEngine.Stop) })
 			secondEngine.Image(t, dockertest.Python)

@@ -34,6 +34,7 @@ func TestKubernetes(t *testing.T) {
 		"OnlyThePodsOfEndedRunsAreSwept":           sweepsEndedRunsPods,
 		"NamedWorkspaceFollowsAsACheckpoint":       keepsAWorkspaceAcrossPods,
 		"DoctorNamesAMissingPermissionAndTheCause": doctorsTheCluster,
+		"HarnessResumesInANewPod":                  func(f podFleet) { resumesAHarness(f, nodes.Image(f.t, dockertest.Python)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := podFleet{newFleet(t, commandsInTurn), nodes.Namespace(t)}
@@ -164,6 +165,17 @@ func keepsAWorkspaceAcrossPods(f podFleet) {
 	}
 	f.ok("workspaces", "remove", "site")
 	expectEnding(f.t, f.awaitEnd(f.detach("--workspace", "site", "echo [$(ls)]")), "", `"output":"[]"`)
+}
+
+func resumesAHarness(f podFleet, image string) {
+	f.withHarnesses(findsItsWorkAgain).worker()
+	id := f.detach("--harness", "tiny", "--image", image, "go")
+	f.ns.Evict(f.awaitPod(id, 2))
+	run := f.awaitEnd(id)
+	expectEnding(f.t, run, "", "found work")
+	wantIn(f.t, run.Warning, "started again with its own resume option")
+	expectEnding(f.t, f.awaitEnd(f.detach("--harness", "codex", "go")), queue.FaultInfrastructure, "install it in the default image of the kubernetes backend")
+	f.awaitNoPods()
 }
 
 func doctorsTheCluster(f podFleet) {

@@ -229,6 +229,8 @@ func (l *launch) notInstalled(result *queue.StageResult) error {
 	place := "on the host that runs its commands"
 	if job := l.attempt.job; job.Image != "" {
 		place = "in the image " + job.Image
+	} else if session, _ := l.attempt.sandbox.current(); session != nil && session.Info().ImageDigest != "" {
+		place = "in the default image of the " + job.Backend + " backend"
 	}
 	if l.entry.Install != "" {
 		place += ", with '" + l.entry.Install + "'"
