@@ -5,6 +5,7 @@ import (
 	"context"
 	"embed"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,23 +24,22 @@ type Script struct {
 }
 
 // Folder returns a function that gives the script of a name, from the folder lua in
-// files. Each script starts with the preludes, which are files there too.
+// files. Each script starts with what it uses of the preludes, which are files there too.
 // One whose name starts with "shared/" is this package's own, for several stores.
 // Every script also has the function publish: see [Channel].
 func Folder(files fs.FS, preludes ...string) func(name string) Script {
 	return func(name string) Script {
 		return Script{hashes: new(sync.Map), source: func() string {
-			var source strings.Builder
-			for _, file := range preludes {
-				source.Write(read(files, file))
+			var texts []string
+			for _, file := range slices.Concat(preludes, []string{name}) {
+				texts = append(texts, read(files, file))
 			}
-			source.Write(read(files, name))
-			return source.String()
+			return assemble(texts)
 		}}
 	}
 }
 
-func read(files fs.FS, name string) []byte {
+func read(files fs.FS, name string) string {
 	path := "lua/" + name + ".lua"
 	if strings.HasPrefix(name, "shared/") {
 		files, path = shared, name+".lua"
@@ -48,7 +48,7 @@ func read(files fs.FS, name string) []byte {
 	if err != nil {
 		panic(err) // the names are constants
 	}
-	return text
+	return string(text)
 }
 
 // Run runs the script, which builds its own keys.
@@ -59,16 +59,15 @@ func (s Script) Run(ctx context.Context, client redis.Scripter, args ...any) *re
 // RunOnKeys runs a script that takes its keys in KEYS.
 func (s Script) RunOnKeys(ctx context.Context, client redis.Scripter, keys []string, args ...any) *redis.Cmd {
 	suffix := channelSuffix(client)
+	text := sync.OnceValue(func() string { return publishFunction(suffix) + s.source() })
 	hash, known := s.hashes.Load(suffix)
 	if !known {
-		hash = redis.NewScript(s.text(suffix)).Hash()
+		hash = redis.NewScript(text()).Hash()
 		s.hashes.Store(suffix, hash)
 	}
 	reply := client.EvalSha(ctx, hash.(string), keys, args...)
 	if redis.HasErrorPrefix(reply.Err(), "NOSCRIPT") {
-		return client.Eval(ctx, s.text(suffix), keys, args...)
+		return client.Eval(ctx, text(), keys, args...)
 	}
 	return reply
 }
-
-func (s Script) text(channelSuffix string) string { return publishFunction(channelSuffix) + s.source() }
