@@ -340,7 +340,9 @@ local function finish(run, state, outcome)
   end
   if run.stalled or run.parts then forget_trouble(run) end
   local took = run.state == 'running' and math.max(0, now - run.claimed) or 0
-  set(run.id, 'outcome', outcome, 'finished', now, 'worked', int(tonumber(run.worked or 0) + took), 'waiting', '')
+  set(run.id, 'outcome', outcome, 'finished', now, 'worked', int(tonumber(run.worked or 0) + took))
+  -- These serve only an attempt, and the record is kept for days.
+  redis.call('HDEL', P .. 'run:' .. run.id, 'waiting', 'claim', 'claimed', 'former_host', 'strikes')
   set_state(run, state)
   publish(P .. 'ended', run.id)
   local mail = run.settle and get(run.id, 'following', 'ended') or {}

@@ -43,6 +43,8 @@ func (k keeper) start(inUse context.Context, data *Lock) (*server, error) {
 		"--port", "0", "--unixsocket", string(k.socket), "--unixsocketperm", "600",
 		"--appendonly", "yes", "--appendfsync", "always", "--save", "",
 		"--maxmemory-policy", "noeviction",
+		// Redis then packs a run's record, unless its job or outcome is long, into a third of the memory.
+		"--hash-max-listpack-value", "1024",
 		// No one reads these histograms, of which Redis would keep one for each command.
 		"--latency-tracking", "no",
 		// Redis 6 knows neither that option nor this one, and so stops before it touches a file.
