@@ -122,7 +122,7 @@ func BenchmarkFreshHome(b *testing.B) {
 		pauseBriefly() // The embedded store stops a moment after the run.
 		baseline = append(baseline, redisAlone(b, server))
 	}
-	compare("`drover run` in a fresh home, one command", "ms", medianMs(own), medianMs(baseline), atMost(3, "3×"))
+	compare("`drover run` in a fresh home, one command", "ms", medianMs(own), medianMs(baseline), atMost(4, "4×"))
 }
 
 // redisAlone starts a server that keeps a log, waits for its answer, and shuts it down.

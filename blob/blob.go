@@ -11,7 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 var (
@@ -35,12 +36,12 @@ type Store interface {
 	Delete(ctx context.Context, name string) error
 }
 
-var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{1,127}$`)
+var validName = lazy.Regexp(`^[a-z0-9][a-z0-9_-]{1,127}$`)
 
 // CheckName accepts the names that mean the same in every store, among them a folder
 // on a disk that ignores case.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !validName().MatchString(name) {
 		return fmt.Errorf("%.140q is not a blob's name, which has 2 to 128 lower-case letters, digits, dashes and underscores", name)
 	}
 	return nil

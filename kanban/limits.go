@@ -2,12 +2,12 @@ package kanban
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/drover-fleet/drover/internal/text/clip"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Limits on what a board stores.
@@ -69,11 +69,11 @@ func checkFilename(name string) error {
 	return nil
 }
 
-var boardPattern = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+var boardPattern = lazy.Regexp(`^[a-z0-9_-]{1,64}$`)
 
 func boardName(name string) (string, error) {
 	name = cmp.Or(strings.ToLower(strings.TrimSpace(name)), DefaultBoard)
-	if !boardPattern.MatchString(name) {
+	if !boardPattern().MatchString(name) {
 		return "", refuse("%.80q is not a valid name for a board: use up to 64 letters, digits, dashes and underscores", name)
 	}
 	return name, nil

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -38,12 +38,12 @@ const (
 )
 
 // None of these characters means anything to a shell.
-var branchPattern = regexp.MustCompile(`^\w[\w-]*([./][\w-]+)*$`)
+var branchPattern = lazy.Regexp(`^\w[\w-]*([./][\w-]+)*$`)
 
-var urlPattern = regexp.MustCompile(`^(\w+://|[\w.-]+@[\w.-]+:)`)
+var urlPattern = lazy.Regexp(`^(\w+://|[\w.-]+@[\w.-]+:)`)
 
 // IsRepoURL reports whether what was given as a folder is the address of a repository.
-func IsRepoURL(folder string) bool { return urlPattern.MatchString(folder) }
+func IsRepoURL(folder string) bool { return urlPattern().MatchString(folder) }
 
 func (w Workspace) check() error {
 	switch {
@@ -57,7 +57,7 @@ func (w Workspace) check() error {
 		return refuse("a %s workspace needs an absolute path, not %.200q", w.Kind, w.Path)
 	case w.Branch != "" && w.Kind != Worktree:
 		return refuse("only a worktree has a branch")
-	case w.Branch != "" && (len(w.Branch) > 200 || !branchPattern.MatchString(w.Branch) || strings.HasSuffix(w.Branch, ".lock")):
+	case w.Branch != "" && (len(w.Branch) > 200 || !branchPattern().MatchString(w.Branch) || strings.HasSuffix(w.Branch, ".lock")):
 		return refuse("%.80q is not a valid branch name: use letters, digits, dashes and underscores, with dots or slashes between them", w.Branch)
 	}
 	return checkTexts(optional("path", w.Path, 4096))

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // CheckAccess returns an error if Redis refuses something that a fleet needs: scripts, keys or channels.
@@ -25,7 +26,7 @@ func (s *Store) CheckAccess(ctx context.Context) error {
 }
 
 // clusterWords are what Redis Cluster, and the services that are built like it, answer to our first requests.
-var clusterWords = regexp.MustCompile(`^(CROSSSLOT|MOVED|CLUSTERDOWN)|cluster mode|hash slot|non local key|without any input keys|undeclared key`)
+var clusterWords = lazy.Regexp(`^(CROSSSLOT|MOVED|CLUSTERDOWN)|cluster mode|hash slot|non local key|without any input keys|undeclared key`)
 
 // connectionError explains why Redis cannot be used.
 func (s *Store) connectionError(err error) error {
@@ -36,7 +37,7 @@ func (s *Store) connectionError(err error) error {
 		return err
 	case redis.IsAuthError(err):
 		return fmt.Errorf("cannot sign in to Redis at %s (%w): put the right password in its URL", addr, err)
-	case answered && clusterWords.MatchString(refusal.Error()):
+	case answered && clusterWords().MatchString(refusal.Error()):
 		return fmt.Errorf("the Redis at %s is a Redis Cluster or a serverless Redis (%w), which drover cannot use: "+
 			"give it a single server, with cluster mode off, or Sentinel", addr, err)
 	// A script reports a refusal under the general code.

@@ -2,7 +2,8 @@ package queue
 
 import (
 	"errors"
-	"regexp"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Build is an image to make from a Dockerfile. A worker's engine builds it once
@@ -17,10 +18,10 @@ type Build struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
-var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var sha256Pattern = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 func (b *Build) check() error {
-	if b != nil && (b.Blob == "" || !sha256Pattern.MatchString(b.SHA256) || b.Timeout < 0) {
+	if b != nil && (b.Blob == "" || !sha256Pattern().MatchString(b.SHA256) || b.Timeout < 0) {
 		return errors.New("a build needs the blob that holds its context, that blob's SHA-256 in lower-case hexadecimal, and no negative timeout")
 	}
 	return nil

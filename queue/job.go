@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 	_ "time/tzdata" // so that every process knows every zone, whatever its host has
 	"unicode/utf8"
 
 	"github.com/drover-fleet/drover/internal/api/fields"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Limits on what a job may carry.
@@ -249,10 +249,10 @@ func (j Job) checkZone() error {
 }
 
 // Names end up in Redis keys, file names and container labels.
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+var namePattern = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
 
 func checkName(kind, name string) error {
-	if !namePattern.MatchString(name) {
+	if !namePattern().MatchString(name) {
 		return fmt.Errorf("%.140q is not a valid %s name: use up to 128 letters, digits, dots, dashes and underscores, starting with a letter or digit", name, kind)
 	}
 	return nil

@@ -4,20 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const privatePrefix = "private."
 
 // privatePattern matches the prefix and a consumer's id, as is_private in lua/prelude.lua does.
-var privatePattern = regexp.MustCompile(`^private\.[\w-]*-\d+-[[:xdigit:]]{4}$`)
+var privatePattern = lazy.Regexp(`^private\.[\w-]*-\d+-[[:xdigit:]]{4}$`)
 
 // IsPrivate reports whether the queue is, or once was, a consumer's own: see [ConsumerConfig].
-func IsPrivate(queue string) bool { return privatePattern.MatchString(queue) }
+func IsPrivate(queue string) bool { return privatePattern().MatchString(queue) }
 
 // CheckQueueName says what is wrong with a name that a user has given a queue.
 func CheckQueueName(name string) error {

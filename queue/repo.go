@@ -3,9 +3,9 @@ package queue
 import (
 	"cmp"
 	"errors"
-	"regexp"
 
 	"github.com/drover-fleet/drover/internal/api/gitname"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Commits are what an earlier run made in the same repository. They need not have been pushed.
@@ -44,7 +44,7 @@ type Changes struct {
 	Bundle string `json:"bundle,omitempty"`
 }
 
-var commitPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
+var commitPattern = lazy.Regexp(`^[0-9a-f]{40}$`)
 
 // CheckRepo refuses the names that git must not be given. A choice that is left open passes.
 func (o Options) CheckRepo() error {
@@ -77,7 +77,7 @@ func (c Choices) CheckRepoUse() error {
 
 func (j Job) checkCommits() error {
 	for _, earlier := range j.BuildsOn {
-		if !commitPattern.MatchString(earlier.Commit) {
+		if !commitPattern().MatchString(earlier.Commit) {
 			return errors.New("a commit that the job builds on is not a full id")
 		}
 	}

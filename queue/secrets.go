@@ -2,9 +2,10 @@ package queue
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // SecretNames name secrets in the workers' settings. Each is also the name of a variable, so
@@ -28,7 +29,7 @@ func (n *SecretNames) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-var variablePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,127}$`)
+var variablePattern = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_]{0,127}$`)
 
 // Check refuses what cannot name a variable. Its error quotes nothing, which might be the secret itself.
 func (n SecretNames) Check() error {
@@ -36,7 +37,7 @@ func (n SecretNames) Check() error {
 		switch {
 		case strings.Contains(name, "="):
 			return fmt.Errorf("entry %d has a value, which would be stored with the job: give only the name, and the value to the workers, in secrets.NAME.value", i+1)
-		case !variablePattern.MatchString(name):
+		case !variablePattern().MatchString(name):
 			return fmt.Errorf("entry %d is not the name of a variable: use letters, digits and underscores, starting with a letter", i+1)
 		}
 	}

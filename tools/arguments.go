@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/drover-fleet/drover/internal/text/clip"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 )
 
@@ -209,7 +209,7 @@ func (a *arguments) validator(part *jsonschema.Schema) func(any) error {
 	return func(any) error { return nil }
 }
 
-var wholeNumber = regexp.MustCompile(`^(-?\d+)\.0+$`)
+var wholeNumber = lazy.Regexp(`^(-?\d+)\.0+$`)
 
 // convert accepts what small models often send: "30" or 30.0 for 30, 30 for "30", "true" for true, and
 // a list or object written into a string.
@@ -227,7 +227,7 @@ func convert(value json.RawMessage, wanted string) json.RawMessage {
 		}
 	}
 	if wanted == "integer" {
-		return wholeNumber.ReplaceAll(value, []byte("$1"))
+		return wholeNumber().ReplaceAll(value, []byte("$1"))
 	}
 	return value
 }

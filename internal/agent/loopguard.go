@@ -5,12 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/drover-fleet/drover/internal/model"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/tools"
 	"github.com/drover-fleet/drover/transcript"
 )
@@ -44,7 +44,7 @@ const (
 )
 
 // sleeps finds a pause in a command or a script.
-var sleeps = regexp.MustCompile(`\b(?:sleep|wait)\b`)
+var sleeps = lazy.Regexp(`\b(?:sleep|wait)\b`)
 
 // loopDetector counts what one turn has repeated. Like the conversation, it follows from
 // the events alone, so it is the same after a takeover.
@@ -121,7 +121,7 @@ func (a *Agent) observe(result transcript.Event) (observation, bool) {
 	case "terminal", "execute_code":
 		o.command = exitCode.Exists()
 		o.failed = result.Failed || exitCode.Int() != 0
-		o.waited = !result.Failed && sleeps.MatchString(gjson.Get(call.Arguments, "command").Str+" "+gjson.Get(call.Arguments, "code").Str)
+		o.waited = !result.Failed && sleeps().MatchString(gjson.Get(call.Arguments, "command").Str+" "+gjson.Get(call.Arguments, "code").Str)
 	}
 	return o, true
 }

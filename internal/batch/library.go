@@ -2,11 +2,11 @@ package batch
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/batch/dataset"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -16,14 +16,14 @@ var libraries = strings.Fields(`numpy scipy pandas sympy matplotlib sklearn torc
 	pytest hypothesis requests yaml PIL cv2 bs4 lxml dateutil pydantic jsonschema openpyxl pyarrow`)
 
 var (
-	noModule    = regexp.MustCompile(`No module named '?(\w+)`)
-	asksToSetUp = regexp.MustCompile(`(?i)\b(?:install|dependenc|requirements|environment)`)
+	noModule    = lazy.Regexp(`No module named '?(\w+)`)
+	asksToSetUp = lazy.Regexp(`(?i)\b(?:install|dependenc|requirements|environment)`)
 )
 
 // missingLibrary returns an error if a check failed because the sandbox lacks a library that it uses itself.
 func missingLibrary(row dataset.Row, check *queue.StageResult) error {
-	found := noModule.FindStringSubmatch(check.Output)
-	if check.ExitCode == 0 || found == nil || !slices.Contains(libraries, found[1]) || asksToSetUp.MatchString(row.Prompt) {
+	found := noModule().FindStringSubmatch(check.Output)
+	if check.ExitCode == 0 || found == nil || !slices.Contains(libraries, found[1]) || asksToSetUp().MatchString(row.Prompt) {
 		return nil
 	}
 	for _, use := range []string{"import ", "from ", "-m ", ", "} {

@@ -5,11 +5,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/drover-fleet/drover/internal/batch/report"
 	"github.com/drover-fleet/drover/internal/batch/results"
 	"github.com/drover-fleet/drover/internal/batch/trajectory"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Summarize returns the scores of the trials that have ended, also by those metadata fields.
@@ -33,11 +33,11 @@ func Publish(folder *results.Folder, by []string) (results.Summary, error) {
 	return summary, err
 }
 
-var notInFileName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+var notInFileName = lazy.Regexp(`[^A-Za-z0-9_-]+`)
 
 // trialName is safe in a file's name.
 func trialName(row int, t results.Trial) string {
-	return fmt.Sprintf("%d-%.80s-%d", row, notInFileName.ReplaceAllString(t.ID, "_"), t.Sample)
+	return fmt.Sprintf("%d-%.80s-%d", row, notInFileName().ReplaceAllString(t.ID, "_"), t.Sample)
 }
 
 // PublishATIF writes each trial to atif/ROW-ID-SAMPLE.json. version is drover's.

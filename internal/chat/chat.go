@@ -11,10 +11,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/tools"
@@ -30,7 +30,7 @@ Up, Down       bring back earlier messages`
 var (
 	commands = []string{"/exit", "/help", "/new", "/reset"}
 	// A message can start with a path, so only a single word counts as a command.
-	commandPattern = regexp.MustCompile(`^/[a-z?]+$`)
+	commandPattern = lazy.Regexp(`^/[a-z?]+$`)
 )
 
 // Config says how to reach the person.
@@ -176,7 +176,7 @@ func (c *Chat) read(ctx context.Context) (worker.Turn, error) {
 			return worker.Turn{Fresh: true}, nil
 		case command == "/help", command == "/?":
 			fmt.Fprintln(c.out, help)
-		case commandPattern.MatchString(command):
+		case commandPattern().MatchString(command):
 			fmt.Fprintf(c.out, "Unknown command %.80s: %s\n", command, suggest.Choices(command, commands))
 		default:
 			return worker.Turn{Message: strings.ToValidUTF8(text, "\uFFFD")}, nil

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/backends"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // remote is a tree that only the sandbox's shell can reach. It needs find, stat, xargs
@@ -109,7 +109,7 @@ func (r remote) scan(ctx context.Context) (found listing, err error) {
 	return found, err
 }
 
-var fraction = regexp.MustCompile(`\.(\d{9})`)
+var fraction = lazy.Regexp(`\.(\d{9})`)
 
 // parse reads the output of scanScript.
 func (l *listing) parse(output io.Reader) error {
@@ -131,7 +131,7 @@ func (l *listing) parse(output io.Reader) error {
 			return fmt.Errorf("the sandbox listed a file as %.200q", records.Text())
 		}
 		ctime *= int64(time.Second)
-		if match := fraction.FindStringSubmatch(facts); match != nil {
+		if match := fraction().FindStringSubmatch(facts); match != nil {
 			nanoseconds, _ := strconv.ParseInt(match[1], 10, 64)
 			ctime += nanoseconds
 		}

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // AWS is what AWS's usual variables say, in the environment or in .env.
@@ -17,7 +18,7 @@ type AWS struct {
 
 var (
 	awsSecretVariables = []string{"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
-	awsFileSecret      = regexp.MustCompile(`(?m)^\s*aws_(?:secret_access_key|session_token)\s*[=:]\s*(\S+)`)
+	awsFileSecret      = lazy.Regexp(`(?m)^\s*aws_(?:secret_access_key|session_token)\s*[=:]\s*(\S+)`)
 )
 
 // AWS returns the credentials and the addresses for blobs in S3.
@@ -46,7 +47,7 @@ func (l *Loaded) awsSecrets() (secrets []string) {
 	}
 	home, _ := os.UserHomeDir()
 	shared, _ := os.ReadFile(cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(home, ".aws", "credentials"))) // Most machines have none.
-	for _, match := range awsFileSecret.FindAllStringSubmatch(string(shared), -1) {
+	for _, match := range awsFileSecret().FindAllStringSubmatch(string(shared), -1) {
 		if looksSecret("SECRET", match[1]) {
 			secrets = append(secrets, match[1])
 		}

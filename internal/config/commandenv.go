@@ -2,17 +2,17 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/api/webhookenv"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // withheld matches the variables that a local command does not inherit. General cloud credentials,
 // such as AWS's, are not among them, since the user may want commands to have those.
 // They are withheld only where they open the blob store.
-var withheld = regexp.MustCompile(`^(` + strings.Join([]string{
+var withheld = lazy.Regexp(`^(` + strings.Join([]string{
 	`(DROVER|TERMINAL)_.*|SUDO_PASSWORD`,
 	// Model providers.
 	`(OPENAI|AZURE_OPENAI|ANTHROPIC|OPENROUTER|GOOGLE|GEMINI|DEEPSEEK|MISTRAL|GROQ|TOGETHER|PERPLEXITY|COHERE|FIREWORKS|XAI|NOUS|` +
@@ -29,7 +29,9 @@ var withheld = regexp.MustCompile(`^(` + strings.Join([]string{
 	`VIRTUAL_ENV|CONDA_PREFIX`,
 }, "|") + `)$`)
 
-func isWithheld(name string) bool { return withheld.MatchString(name) || webhookenv.IsDedicated(name) }
+func isWithheld(name string) bool {
+	return withheld().MatchString(name) || webhookenv.IsDedicated(name)
+}
 
 // isOwnKey reports whether drover itself reads a secret from a variable that
 // belongs to no setting.
@@ -54,7 +56,7 @@ func (s *sources) ownKeys() func(name string) bool {
 		delete(own, name)
 	}
 	return func(name string) bool {
-		return own[name] || isOwnKey(name) || strings.HasPrefix(name, "DROVER_") && secretName.MatchString(name)
+		return own[name] || isOwnKey(name) || strings.HasPrefix(name, "DROVER_") && secretName().MatchString(name)
 	}
 }
 

@@ -3,10 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // A statement is one NAME=value of a .env file, on lines[first:end].
@@ -16,7 +17,7 @@ type statement struct {
 	first, end  int
 }
 
-var statementStart = regexp.MustCompile(`^(?:(?i:export)\s+)?([A-Za-z_][\w.]*)\s*[=:](\s+#.*)?\s*(.*)$`)
+var statementStart = lazy.Regexp(`^(?:(?i:export)\s+)?([A-Za-z_][\w.]*)\s*[=:](\s+#.*)?\s*(.*)$`)
 
 // parseDotenv reads the lines of a .env file. Its errors name a line and never quote a value.
 func parseDotenv(path string, lines []string) ([]statement, error) {
@@ -26,7 +27,7 @@ func parseDotenv(path string, lines []string) ([]statement, error) {
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		parts := statementStart.FindStringSubmatch(line)
+		parts := statementStart().FindStringSubmatch(line)
 		if parts == nil {
 			return nil, fmt.Errorf("%s: this line is not NAME=value: fix it, or start it with #", lineOf(path, i+1))
 		}
@@ -50,27 +51,27 @@ func parseDotenv(path string, lines []string) ([]statement, error) {
 
 var (
 	// Only a comment may follow the closing quote.
-	singleQuoted = regexp.MustCompile(`^'((?:[^'\\]|\\+[^\\])*)'[\s\p{Zs}]*(?:#.*)?$`)
-	doubleQuoted = regexp.MustCompile(`^"((?:[^"\\]|\\(?s:.))*)"[\s\p{Zs}]*(?:#.*)?$`)
-	backslashed  = regexp.MustCompile(`\\(?s:.)`)
+	singleQuoted = lazy.Regexp(`^'((?:[^'\\]|\\+[^\\])*)'[\s\p{Zs}]*(?:#.*)?$`)
+	doubleQuoted = lazy.Regexp(`^"((?:[^"\\]|\\(?s:.))*)"[\s\p{Zs}]*(?:#.*)?$`)
+	backslashed  = lazy.Regexp(`\\(?s:.)`)
 	// Without quotes, the comment starts at the last # that follows a space.
-	beforeComment = regexp.MustCompile(`^(.*)[\s\x{A0}]#`)
+	beforeComment = lazy.Regexp(`^(.*)[\s\x{A0}]#`)
 )
 
 // unquote returns the value that text stands for, or false if its quotes are not
 // closed. A backslash escapes the next character only between double quotes.
 func unquote(text string) (value string, ok bool) {
 	text = strings.TrimLeftFunc(text, unicode.IsSpace)
-	if parts := singleQuoted.FindStringSubmatch(text); parts != nil {
+	if parts := singleQuoted().FindStringSubmatch(text); parts != nil {
 		return parts[1], true
 	}
-	if parts := doubleQuoted.FindStringSubmatch(text); parts != nil {
-		return backslashed.ReplaceAllStringFunc(parts[1], unescape), true
+	if parts := doubleQuoted().FindStringSubmatch(text); parts != nil {
+		return backslashed().ReplaceAllStringFunc(parts[1], unescape), true
 	}
 	if strings.HasPrefix(text, "'") || strings.HasPrefix(text, `"`) {
 		return "", false
 	}
-	if parts := beforeComment.FindStringSubmatch(text); parts != nil {
+	if parts := beforeComment().FindStringSubmatch(text); parts != nil {
 		text = parts[1]
 	}
 	return strings.TrimSpace(text), true
@@ -146,19 +147,19 @@ func editDotenv(path, text string, names []string, value string) (edited string,
 	return strings.Join(lines, "\n") + "\n", hadValue, nil
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]*$`)
+var needsNoQuotes = lazy.Regexp(`^[\w@%+=:,./-]*$`)
 
 // dotenvLines writes value in the first form that reads back unchanged.
 func dotenvLines(name, value string) ([]string, error) {
 	escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(value)
 	forms := []string{"'" + value + "'", `"` + escaped + `"`, value}
-	if needsNoQuotes.MatchString(value) {
+	if needsNoQuotes().MatchString(value) {
 		forms = forms[2:]
 	}
 	for _, form := range forms {
 		lines := strings.Split(name+"="+form, "\n")
 		read, err := parseDotenv("", lines)
-		if err == nil && len(read) == 1 && read[0].value == value && !strings.Contains(form, "\r") && (read[0].literal || !reference.MatchString(value)) {
+		if err == nil && len(read) == 1 && read[0].value == value && !strings.Contains(form, "\r") && (read[0].literal || !reference().MatchString(value)) {
 			return lines, nil
 		}
 	}

@@ -16,7 +16,7 @@ func (l *Loaded) otelSecrets() (secrets []string) {
 		for item := range strings.SplitSeq(l.Variable(prefix+"HEADERS")+","+l.sources.dotenv[prefix+"HEADERS"].text, ",") {
 			_, written, _ := strings.Cut(item, "=")
 			decoded, _ := url.PathUnescape(strings.TrimSpace(written))
-			for _, text := range []string{written, decoded, authScheme.ReplaceAllString(decoded, "")} {
+			for _, text := range []string{written, decoded, authScheme().ReplaceAllString(decoded, "")} {
 				if looksSecret("SECRET", text) {
 					secrets = append(secrets, text)
 				}

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 )
 
@@ -15,7 +15,7 @@ import (
 // case, so it is never a real one.
 const anyName = "NAME"
 
-var entryName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
+var entryName = lazy.Regexp(`^[a-z0-9][a-z0-9_-]*$`)
 
 // A spec describes one node of the settings: a section, a section of named
 // entries, or a setting.
@@ -72,7 +72,7 @@ func (p place) find(key string) (place, bool) {
 		switch {
 		case i >= 0:
 			p = p.below(p.children[i], p.children[i].name)
-		case p.entry != nil && entryName.MatchString(name):
+		case p.entry != nil && entryName().MatchString(name):
 			p = p.below(p.entry, name)
 		default:
 			return place{}, false
@@ -103,7 +103,7 @@ func (p place) unknown(key string) string {
 	typed := strings.Split(strings.ToLower(key), ".")
 	var known, misplaced []string
 	for _, s := range p.settings(func(section place) []string {
-		if depth := strings.Count(section.key, ".") + 1; depth < len(typed)-1 && entryName.MatchString(typed[depth]) {
+		if depth := strings.Count(section.key, ".") + 1; depth < len(typed)-1 && entryName().MatchString(typed[depth]) {
 			return typed[depth : depth+1]
 		}
 		return placeholder(section)

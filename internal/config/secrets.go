@@ -4,21 +4,22 @@ import (
 	"encoding/base64"
 	"net/url"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const masked = "***"
 
 var (
 	// The password runs to the last @, as it does for net/url.
-	urlPassword = regexp.MustCompile(`(://[^:/@\s]*:)([^/\s]+)(@)`)
-	urlSecret   = regexp.MustCompile(`(?i)([?&][\w-]*(?:password|token|secret|key)=)([^&#\s]+)()`)
-	secretName  = regexp.MustCompile(`(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(^|_)PASS|CREDENTIALS?|CREDS|AUTH|AUTHORIZATION|BEARER|DSN|WEBHOOK|COOKIE)($|[_-])`)
-	authScheme  = regexp.MustCompile(`(?i)^(Bearer|Basic|Token|Key) +`)
-	proxyScheme = regexp.MustCompile(`^\w+://`)
-	randomRun   = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
+	urlPassword = lazy.Regexp(`(://[^:/@\s]*:)([^/\s]+)(@)`)
+	urlSecret   = lazy.Regexp(`(?i)([?&][\w-]*(?:password|token|secret|key)=)([^&#\s]+)()`)
+	secretName  = lazy.Regexp(`(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(^|_)PASS|CREDENTIALS?|CREDS|AUTH|AUTHORIZATION|BEARER|DSN|WEBHOOK|COOKIE)($|[_-])`)
+	authScheme  = lazy.Regexp(`(?i)^(Bearer|Basic|Token|Key) +`)
+	proxyScheme = lazy.Regexp(`^\w+://`)
+	randomRun   = lazy.Regexp(`[A-Za-z0-9]{20,}`)
 )
 
 // mask returns a value as it may be shown.
@@ -27,14 +28,14 @@ func (p place) mask(text string) string {
 		return masked
 	}
 	const keepEnds = "${1}" + masked + "${3}"
-	return urlSecret.ReplaceAllString(urlPassword.ReplaceAllString(text, keepEnds), keepEnds)
+	return urlSecret().ReplaceAllString(urlPassword().ReplaceAllString(text, keepEnds), keepEnds)
 }
 
 // urlSecrets returns the passwords of the URLs in text, as written, decoded,
 // and as an HTTP request carries them.
 func urlSecrets(text string) []string {
 	var found []string
-	for _, match := range append(urlPassword.FindAllStringSubmatch(text, -1), urlSecret.FindAllStringSubmatch(text, -1)...) {
+	for _, match := range append(urlPassword().FindAllStringSubmatch(text, -1), urlSecret().FindAllStringSubmatch(text, -1)...) {
 		decoded, _ := url.PathUnescape(match[2])
 		found = append(found, match[2], decoded)
 		for _, scheme := range []string{"http", "https"} {
@@ -50,11 +51,11 @@ func urlSecrets(text string) []string {
 // looksSecret guesses whether a variable that is not a setting holds a secret. Switches, short numbers
 // and paths do not count, since redacting them would mangle ordinary output.
 func looksSecret(name, text string) bool {
-	if _, err := parseBool(text); err == nil || len(text) < 6 || (strings.HasPrefix(text, "/") || strings.HasPrefix(text, "~/")) && !randomRun.MatchString(text) {
+	if _, err := parseBool(text); err == nil || len(text) < 6 || (strings.HasPrefix(text, "/") || strings.HasPrefix(text, "~/")) && !randomRun().MatchString(text) {
 		return false
 	}
-	run := randomRun.FindString(text)
-	return secretName.MatchString(name) || strings.ContainsAny(run, "0123456789") && !strings.ContainsAny(text, " /")
+	run := randomRun().FindString(text)
+	return secretName().MatchString(name) || strings.ContainsAny(run, "0123456789") && !strings.ContainsAny(text, " /")
 }
 
 // Secrets returns every secret value that this process holds, overridden ones
@@ -91,7 +92,7 @@ func (l *Loaded) Secrets() []string {
 	}
 	for _, pair := range s.environ {
 		name, text, _ := strings.Cut(pair, "=")
-		if isWithheld(name) && secretName.MatchString(name) {
+		if isWithheld(name) && secretName().MatchString(name) {
 			consider(name, text)
 		}
 		if isWebhookSecret(name, text) {
@@ -99,7 +100,7 @@ func (l *Loaded) Secrets() []string {
 		}
 		// A proxy's URL may leave out its scheme.
 		if strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
-			all = append(all, urlSecrets("http://"+proxyScheme.ReplaceAllString(text, ""))...)
+			all = append(all, urlSecrets("http://"+proxyScheme().ReplaceAllString(text, ""))...)
 		}
 	}
 	for i := range all {
@@ -118,7 +119,7 @@ func (a assignment) secrets() []string {
 		pairs, _ := splitPairs(a.text)
 		for name, text := range pairs {
 			if looksSecret(name, text) {
-				found = append(found, text, authScheme.ReplaceAllString(text, ""))
+				found = append(found, text, authScheme().ReplaceAllString(text, ""))
 			}
 		}
 	case a.typ.Kind() == reflect.Slice:

@@ -40,7 +40,7 @@ func checkNew(root place, home string, a assignment) error {
 		return a.refuse(errors.New("at most 64 KB of UTF-8 text"))
 	}
 	// A variable's value is known only where the settings are loaded.
-	if a.text == "" || reference.MatchString(a.text) {
+	if a.text == "" || reference().MatchString(a.text) {
 		return nil
 	}
 	if _, err := a.value(); err != nil {
@@ -64,7 +64,7 @@ func store(root place, home string, a assignment) error {
 		return err
 	}
 	forYAML := a.text
-	if a.text != "" && !reference.MatchString(a.text) && (inDotenv || a.secrets() != nil || a.isSecret()) {
+	if a.text != "" && !reference().MatchString(a.text) && (inDotenv || a.secrets() != nil || a.isSecret()) {
 		newEnv, _, err = editDotenv(envPath, oldEnv, a.variables(), a.text)
 		if err != nil {
 			return err

@@ -3,10 +3,10 @@ package config
 import (
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 )
 
@@ -26,16 +26,16 @@ func (s *sources) lookup(name string) variable {
 	return s.dotenv[strings.ToUpper(name)]
 }
 
-var reference = regexp.MustCompile(`\$?\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
+var reference = lazy.Regexp(`\$?\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
 // expand replaces ${VAR} and ${VAR:-fallback}; $${VAR} is the text ${VAR}. It
 // adds the variables that it used to refs.
 func (s *sources) expand(text, where string, refs *[]string) string {
-	return reference.ReplaceAllStringFunc(text, func(match string) string {
+	return reference().ReplaceAllStringFunc(text, func(match string) string {
 		if strings.HasPrefix(match, "$$") {
 			return match[1:]
 		}
-		parts := reference.FindStringSubmatch(match)
+		parts := reference().FindStringSubmatch(match)
 		name, found := parts[1], s.lookup(parts[1])
 		s.referenced = append(s.referenced, name)
 		for _, used := range append([]string{name}, found.refs...) {
@@ -99,7 +99,7 @@ func (s *sources) namesWithVariables(section place, present []string) []string {
 		// leaves the shorter entry name.
 		var fits []string
 		for _, p := range template.settings(placeholder) {
-			if word, ok := strings.CutSuffix(rest, strings.TrimPrefix(p.stem, template.stem)); ok && entryName.MatchString(strings.ToLower(word)) {
+			if word, ok := strings.CutSuffix(rest, strings.TrimPrefix(p.stem, template.stem)); ok && entryName().MatchString(strings.ToLower(word)) {
 				fits = append(fits, word)
 			}
 		}

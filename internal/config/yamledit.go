@@ -99,7 +99,7 @@ func textNode(text string) *yaml.Node {
 func valueNode(p place, value string) *yaml.Node {
 	node := textNode(value)
 	switch kind := p.typ.Kind(); {
-	case kind == reflect.Slice && !reference.MatchString(value):
+	case kind == reflect.Slice && !reference().MatchString(value):
 		node = &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 		items, _ := splitList(value)
 		for _, item := range items {

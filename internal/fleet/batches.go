@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/batch"
 	"github.com/drover-fleet/drover/internal/batch/protocol"
 	"github.com/drover-fleet/drover/internal/store/profile"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -79,14 +79,14 @@ func (l *Local) BatchResults(ctx context.Context, id string, after int) (client.
 
 // batchID is the form that a submitter's batches must have. An id also names files and a
 // budget, so another form could reach those of a card or of an embedding program.
-var batchID = regexp.MustCompile(`^batch_[a-z0-9]+$`)
+var batchID = lazy.Regexp(`^batch_[a-z0-9]+$`)
 
 // mayChangeBatch refuses a submitter a batch that is another's. One without a record is no one's yet.
 func (l *Local) mayChangeBatch(ctx context.Context, id string) error {
 	if !l.isSubmitter(ctx) {
 		return nil
 	}
-	if !batchID.MatchString(id) {
+	if !batchID().MatchString(id) {
 		return fmt.Errorf("%w: %.80q is not the id of a batch: let 'drover batch run' choose one", queue.ErrForbidden, id)
 	}
 	switch record, err := l.Batch(ctx, id); {

@@ -4,14 +4,14 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"hash/crc64"
-	"regexp"
 	"strconv"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/randid"
 )
 
 // numberedID matches an id that ends in a counter, such as "functions.terminal:0".
-var numberedID = regexp.MustCompile(`^(.*[:_-])\d+$`)
+var numberedID = lazy.Regexp(`^(.*[:_-])\d+$`)
 
 // giveUniqueIDs replaces the ids that are missing or that the conversation already has.
 func giveUniqueIDs(calls []ToolCall, history []Message) {
@@ -35,7 +35,7 @@ func giveUniqueIDs(calls []ToolCall, history []Message) {
 // unusedID keeps the form of a numbered id. Kimi reads the ids of its earlier calls, and
 // stops calling tools when they have another form.
 func unusedID(like string, used map[string]bool) string {
-	numbered := numberedID.FindStringSubmatch(like)
+	numbered := numberedID().FindStringSubmatch(like)
 	if numbered == nil {
 		return randid.Base32(9) // Mistral takes only nine letters and digits.
 	}
@@ -52,11 +52,11 @@ func substituteID(prefix, id string) string {
 	return fmt.Sprintf("%s%x", prefix, crc64.Checksum([]byte(id), crc64.MakeTable(crc64.ECMA)))
 }
 
-var nineCharacters = regexp.MustCompile(`^[a-zA-Z0-9]{9}$`)
+var nineCharacters = lazy.Regexp(`^[a-zA-Z0-9]{9}$`)
 
 // shortID is substituteID for the strictest rule, Mistral's.
 func shortID(id string) string {
-	if nineCharacters.MatchString(id) {
+	if nineCharacters().MatchString(id) {
 		return id
 	}
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(id)))[:9]

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // A server without a parser for a model's reasoning passes it on in the text,
@@ -14,14 +16,14 @@ import (
 type reasoningTags struct {
 	open string
 	// close also takes the white space and markers that lead to the answer.
-	close *regexp.Regexp
+	close func() *regexp.Regexp
 	// ordinary says that the tags could also be a document's own, so they count
 	// only at the start of a reply.
 	ordinary bool
 }
 
 func tags(open, closing string, ordinary bool) reasoningTags {
-	return reasoningTags{open, regexp.MustCompile(`(?i)` + closing + `\s*`), ordinary}
+	return reasoningTags{open, lazy.Regexp(`(?i)` + closing + `\s*`), ordinary}
 }
 
 var knownTags = []reasoningTags{
@@ -127,7 +129,7 @@ func openingAt(text string) (reasoningTags, bool) {
 // blockAt returns the block that opens at that place. One that is not closed runs to the end.
 func (t reasoningTags) blockAt(text string, at int) (b taggedBlock, closed bool) {
 	body := at + len(t.open)
-	closing := t.close.FindStringIndex(text[body:])
+	closing := t.close().FindStringIndex(text[body:])
 	if closing == nil {
 		return taggedBlock{at, body, len(text), len(text)}, false
 	}

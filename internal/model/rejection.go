@@ -3,9 +3,10 @@ package model
 import (
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Servers share no error codes, so this file recognises why a request was rejected by the
@@ -53,7 +54,7 @@ func (f *failure) wantsShortIDs() bool {
 	return f.mentions("tool call id") && f.mentions("length of 9", "length 9") || f.rejects(".id'", "tool_call_id'") && f.mentions("too long")
 }
 
-var overflowWords = regexp.MustCompile(strings.Join([]string{
+var overflowWords = lazy.Regexp(strings.Join([]string{
 	`context[ _-]?(length|size|window|limit|overflow|is full)`,
 	`max(imum)?[ _](context|(model|prompt|input|seq(uence)?)[ _](len|tokens|size))`,
 	`(prompt|input|conversation|messages?|history|context|text)([ _](length|tokens?|size))?[ _]((is|are|was) )?too[ _](long|large|big)`,
@@ -78,7 +79,7 @@ func (f *failure) overflows() bool {
 	case f.aboutReplyLimit() && !f.mentions("context", "input", "prompt"):
 		return false
 	}
-	return overflowWords.MatchString(f.serverText)
+	return overflowWords().MatchString(f.serverText)
 }
 
 func (f *failure) aboutReplyLimit() bool {

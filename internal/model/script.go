@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/plainjson"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 	"github.com/drover-fleet/drover/internal/text/textfile"
@@ -249,7 +249,7 @@ func keepDatesAsText(node *yaml.Node) {
 	}
 }
 
-var jsonOnlyEscape = regexp.MustCompile(`\\\\|\\/|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w`)
+var jsonOnlyEscape = lazy.Regexp(`\\\\|\\/|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w`)
 
 // asYAML rewrites what JSON allows and the YAML parser does not: tabs for
 // indentation, "\/", and surrogate pairs. Lines keep their numbers.
@@ -257,7 +257,7 @@ func asYAML(text string) string {
 	if !json.Valid([]byte(text)) {
 		return text
 	}
-	return jsonOnlyEscape.ReplaceAllStringFunc(strings.ReplaceAll(text, "\t", " "), func(escape string) string {
+	return jsonOnlyEscape().ReplaceAllStringFunc(strings.ReplaceAll(text, "\t", " "), func(escape string) string {
 		var plain string
 		if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &plain) != nil {
 			return escape

@@ -8,12 +8,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/checkpoint"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // BranchPrefix starts the names that drover gives to branches. Clones leave those out, since they are other runs' work.
@@ -56,7 +56,7 @@ func (m *Mirror) Clone(ctx context.Context, c Clone) ([]string, error) {
 }
 
 var (
-	specialInPattern = regexp.MustCompile(`[\\*?\[ ]`)
+	specialInPattern = lazy.Regexp(`[\\*?\[ ]`)
 	configEscapes    = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 )
 
@@ -85,7 +85,7 @@ func (m *Mirror) ownFiles(c Clone) map[string]string {
 		files[branches+c.Target] = c.Base + "\n"
 	}
 	for _, path := range c.Ignored {
-		files["info/exclude"] += "/" + strings.ReplaceAll(specialInPattern.ReplaceAllString(path, `\$0`), "\n", "?") + "\n"
+		files["info/exclude"] += "/" + strings.ReplaceAll(specialInPattern().ReplaceAllString(path, `\$0`), "\n", "?") + "\n"
 	}
 	if len(c.Unmerged) > 0 {
 		files["MERGE_HEAD"], files["MERGE_MSG"] = strings.Join(c.Unmerged, "\n")+"\n", "Merge the work that this builds on\n"

@@ -7,11 +7,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/checkpoint"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Work is what a run has left in its clone.
@@ -64,7 +64,7 @@ func (m *Mirror) Collect(ctx context.Context, w Work) (c Commit, warning string,
 }
 
 // wantedOfGit matches all that is copied of the agent's .git. Nothing in those files can name a program or another folder.
-var wantedOfGit = regexp.MustCompile(`^\.git/(HEAD|packed-refs|refs/stash|refs/heads/.+|objects/[0-9a-f]{2}/[0-9a-f]{38}|objects/pack/[\w-]+\.(pack|idx))$`)
+var wantedOfGit = lazy.Regexp(`^\.git/(HEAD|packed-refs|refs/stash|refs/heads/.+|objects/[0-9a-f]{2}/[0-9a-f]{38}|objects/pack/[\w-]+\.(pack|idx))$`)
 
 // placeInScratch leaves out every .git among the files, since git would run in a repository that it found there.
 func placeInScratch(e checkpoint.Entry) string {
@@ -75,7 +75,7 @@ func placeInScratch(e checkpoint.Entry) string {
 		return ""
 	case e.Path == ".git/info/exclude":
 		return "git/info/exclude"
-	case wantedOfGit.MatchString(e.Path):
+	case wantedOfGit().MatchString(e.Path):
 		return "agent/" + strings.TrimPrefix(e.Path, ".git/")
 	}
 	return ""

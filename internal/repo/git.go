@@ -9,17 +9,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/text/clip"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // passedOn matches the worker's variables that git may have.
-var passedOn = regexp.MustCompile(`^(PATH|HOME|TMPDIR|SSH_AUTH_SOCK|SSL_CERT_(FILE|DIR)|GIT_SSL_CA(INFO|PATH)|(?i:(https?|all|no)_proxy))=`)
+var passedOn = lazy.Regexp(`^(PATH|HOME|TMPDIR|SSH_AUTH_SOCK|SSL_CERT_(FILE|DIR)|GIT_SSL_CA(INFO|PATH)|(?i:(https?|all|no)_proxy))=`)
 
 // git runs the program on one repository of the worker's own.
 type git struct {
@@ -34,7 +34,7 @@ type git struct {
 
 func newGit(cfg Config, dir string) git {
 	name, email := cfg.author()
-	env := slices.DeleteFunc(slices.Clone(cfg.Env), func(pair string) bool { return !passedOn.MatchString(pair) })
+	env := slices.DeleteFunc(slices.Clone(cfg.Env), func(pair string) bool { return !passedOn().MatchString(pair) })
 	return git{
 		dir: dir,
 		env: append(env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_ATTR_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "GIT_NO_REPLACE_OBJECTS=1", "LC_ALL=C"),

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/repo/forge"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -102,7 +102,7 @@ func (p Plan) tips(start Start, refs map[string]string) []queue.Commits {
 	return slices.Concat(own, base, others)
 }
 
-var commitID = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
+var commitID = lazy.Regexp(`^[0-9a-fA-F]{7,40}$`)
 
 func (m *Mirror) resolve(ctx context.Context, refs map[string]string, ref string) (commit, target string, err error) {
 	if branch := strings.TrimPrefix(ref, branches); refs[branches+branch] != "" {
@@ -126,10 +126,10 @@ func (m *Mirror) resolve(ctx context.Context, refs map[string]string, ref string
 	}
 	if tag := tags + strings.TrimPrefix(ref, tags); refs[tag] != "" {
 		commit = commitOf(tag)
-	} else if commitID.MatchString(ref) {
+	} else if commitID().MatchString(ref) {
 		commit = commitOf(ref)
 	}
-	if commit == "" && (strings.HasPrefix(ref, "refs/") || len(ref) == 40 && commitID.MatchString(ref)) {
+	if commit == "" && (strings.HasPrefix(ref, "refs/") || len(ref) == 40 && commitID().MatchString(ref)) {
 		name, err := m.fetchOne(ctx, ref)
 		if errors.Is(err, forge.ErrDown) {
 			return "", "", err

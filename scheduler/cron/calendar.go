@@ -3,13 +3,14 @@ package cron
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	robfig "github.com/robfig/cron/v3"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // calendar is a cron expression. The library reads it and steps through it, but
@@ -33,7 +34,7 @@ var (
 		{"month", 1, 12, strings.Fields("jan feb mar apr may jun jul aug sep oct nov dec")},
 		weekdayField,
 	}
-	item = regexp.MustCompile(`^(?:[*?]|(\w+)(?:-(\w+))?)(?:/(\d+))?$`)
+	item = lazy.Regexp(`^(?:[*?]|(\w+)(?:-(\w+))?)(?:/(\d+))?$`)
 )
 
 func parseCalendar(expression string) (*calendar, error) {
@@ -61,7 +62,7 @@ func parseCalendar(expression string) (*calendar, error) {
 // normalize refuses what the library would misread, and spells out what it
 // would refuse: Sunday as 7, or at the end of a range.
 func (f field) normalize(text string) (string, error) {
-	parts := item.FindStringSubmatch(text)
+	parts := item().FindStringSubmatch(text)
 	if parts == nil {
 		return "", f.accepts()
 	}

@@ -2,11 +2,12 @@ package cron
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 var (
@@ -16,8 +17,8 @@ var (
 		"every month": "0 0 1 * *", "every year": "0 0 1 1 *",
 	}
 	// A phrase is some days, and then a time of day.
-	phrase      = regexp.MustCompile(`^(?:(.*?) )??(?:at )?(noon|midnight|\d{1,2}(?::\d\d)?(?: ?[ap]m)?)$`)
-	timeOfDay   = regexp.MustCompile(`^(\d+):?(\d*) ?([ap]m)?$`)
+	phrase      = lazy.Regexp(`^(?:(.*?) )??(?:at )?(noon|midnight|\d{1,2}(?::\d\d)?(?: ?[ap]m)?)$`)
+	timeOfDay   = lazy.Regexp(`^(\d+):?(\d*) ?([ap]m)?$`)
 	timeLayouts = []string{"2006-01-02T15:04:05", "2006-01-02T15:04", "2006-01-02"}
 )
 
@@ -71,11 +72,11 @@ func weekdaysOf(word string) string {
 
 // cutTimeOfDay returns the text as it is if it does not end in a time of day.
 func cutTimeOfDay(text string) (before string, hour, minute int, ok bool) {
-	parts := phrase.FindStringSubmatch(text)
+	parts := phrase().FindStringSubmatch(text)
 	if parts == nil {
 		return text, 0, 0, false
 	}
-	clock := timeOfDay.FindStringSubmatch(strings.NewReplacer("noon", "12", "midnight", "0").Replace(parts[2]))
+	clock := timeOfDay().FindStringSubmatch(strings.NewReplacer("noon", "12", "midnight", "0").Replace(parts[2]))
 	hour, _ = strconv.Atoi(clock[1])
 	minute, _ = strconv.Atoi(clock[2])
 	half := clock[3]

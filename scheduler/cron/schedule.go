@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const (
@@ -26,7 +27,7 @@ type Schedule struct {
 	period   time.Duration
 }
 
-var zonePrefix = regexp.MustCompile(`(?i)^(?:CRON_)?TZ=(\S*) ?`)
+var zonePrefix = lazy.Regexp(`(?i)^(?:CRON_)?TZ=(\S*) ?`)
 
 // ParseSchedule reads a cron expression, an interval, a delay, a time or a
 // phrase. Intervals and delays count from start, and a schedule with no time
@@ -37,7 +38,7 @@ func ParseSchedule(text, zone string, start time.Time) (Schedule, error) {
 		return Schedule{}, invalidf("the schedule is over %d bytes: %s", maxScheduleBytes, scheduleExamples)
 	}
 	s := Schedule{text: strings.Join(strings.Fields(text), " ")}
-	if prefix := zonePrefix.FindStringSubmatch(s.text); prefix != nil {
+	if prefix := zonePrefix().FindStringSubmatch(s.text); prefix != nil {
 		s.text, zone = s.text[len(prefix[0]):], prefix[1]
 		if zone == "" {
 			return Schedule{}, invalidf(`the schedule %.80q names no zone: write one like "CRON_TZ=Europe/Paris 0 9 * * *"`, text)
@@ -77,7 +78,7 @@ func (s *Schedule) read(text string, start time.Time) (err error) {
 	if repeats && unitOf(length) != 0 {
 		length = "1" + length
 	}
-	span, ok := spanOf(oneOf.ReplaceAllString(strings.TrimPrefix(length, "in "), "1"))
+	span, ok := spanOf(oneOf().ReplaceAllString(strings.TrimPrefix(length, "in "), "1"))
 	switch fields := len(strings.Fields(text)); {
 	case ok && (span < 1 || span != math.Trunc(span)):
 		return errors.New("is not a whole number of seconds from 1 up")
@@ -123,8 +124,8 @@ func (s Schedule) Next(t time.Time) time.Time {
 func wholeSecond(t time.Time) time.Time { return t.Add(time.Second - 1).Truncate(time.Second) }
 
 var (
-	spanPart = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([a-z]+) ?(?:and )?`)
-	oneOf    = regexp.MustCompile(`^an? `)
+	spanPart = lazy.Regexp(`^(\d+(?:\.\d+)?) ?([a-z]+) ?(?:and )?`)
+	oneOf    = lazy.Regexp(`^an? `)
 )
 
 // spanOf reads a length of time such as 1h30m or 2 days, as seconds.
@@ -132,7 +133,7 @@ func spanOf(text string) (seconds float64, ok bool) {
 	text, negative := strings.CutPrefix(text, "-")
 	var total float64
 	for first := true; first || text != ""; first = false {
-		part := spanPart.FindStringSubmatch(text)
+		part := spanPart().FindStringSubmatch(text)
 		if part == nil || unitOf(part[2]) == 0 {
 			return 0, false
 		}

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/text/clip"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/textfile"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -65,14 +65,14 @@ cat "$dir/stderr"
 exit "$status"
 )`
 
-var unsafeInName = regexp.MustCompile(`[^\w.-]`)
+var unsafeInName = lazy.Regexp(`[^\w.-]`)
 
 func (s *Script) stage(timeout queue.Duration) *queue.Stage {
 	if s == nil {
 		return nil
 	}
 	// With the prefix, a script named random.py does not hide Python's module.
-	name := "cron-" + clip.Chars(unsafeInName.ReplaceAllString(s.Name, "_"), 100, "")
+	name := "cron-" + clip.Chars(unsafeInName().ReplaceAllString(s.Name, "_"), 100, "")
 	return &queue.Stage{
 		Command: fmt.Sprintf(scriptCommand, name, s.interpreter(), quote(s.Source)),
 		Timeout: cmp.Or(timeout, defaultScriptTimeout),

@@ -1,15 +1,16 @@
 package cron
 
 import (
-	"regexp"
 	"strings"
 	"time"
 	_ "time/tzdata" // so that every scheduler knows every zone, whatever its host has
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 var (
-	zoneName = regexp.MustCompile(`^[A-Za-z][\w+/-]{0,63}$`)
-	zoneWord = regexp.MustCompile(`[a-z]+`)
+	zoneName = lazy.Regexp(`^[A-Za-z][\w+/-]{0,63}$`)
+	zoneWord = lazy.Regexp(`[a-z]+`)
 )
 
 // loadZone also takes most names in another letter case.
@@ -18,7 +19,7 @@ func loadZone(name string) (*time.Location, error) {
 	if name == "" {
 		return time.UTC, nil
 	}
-	titled := zoneWord.ReplaceAllStringFunc(strings.ToLower(name), func(word string) string {
+	titled := zoneWord().ReplaceAllStringFunc(strings.ToLower(name), func(word string) string {
 		switch word {
 		case "utc", "gmt", "us":
 			return strings.ToUpper(word)
@@ -28,7 +29,7 @@ func loadZone(name string) (*time.Location, error) {
 		return strings.ToUpper(word[:1]) + word[1:]
 	})
 	// These two would mean something else on each host.
-	if zoneName.MatchString(name) && titled != "Local" && titled != "Localtime" {
+	if zoneName().MatchString(name) && titled != "Local" && titled != "Localtime" {
 		for _, spelling := range []string{name, titled, strings.ToUpper(name)} {
 			if zone, err := time.LoadLocation(spelling); err == nil {
 				return zone, nil

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/textfile"
 )
 
@@ -30,14 +30,14 @@ const jsonString = `"(?:\\.|[^"\\\n])*"`
 
 var (
 	// commentedJSON matches the files whose readers take comments and trailing commas.
-	commentedJSON = regexp.MustCompile(`(?i)/(\.vscode|\.devcontainer|\.zed|\.config/zed|Code/User)/|` +
+	commentedJSON = lazy.Regexp(`(?i)/(\.vscode|\.devcontainer|\.zed|\.config/zed|Code/User)/|` +
 		`/([tj]sconfig[^/]*|\.?devcontainer[^/]*|\.[a-z]+rc|appsettings[^/]*|launchSettings|deno|biome|turbo|nx|rush|tslint|typedoc|` +
 		`renovate|api-extractor|\.?cspell|\.markdownlint|pyrightconfig|wrangler|language-configuration)\.json$`)
-	jsonComment   = regexp.MustCompile(jsonString + `|//[^\n]*|(?s:/\*.*?\*/)`)
-	trailingComma = regexp.MustCompile(jsonString + `|,\s*[\]}]`)
-	quotedText    = regexp.MustCompile(jsonString)
+	jsonComment   = lazy.Regexp(jsonString + `|//[^\n]*|(?s:/\*.*?\*/)`)
+	trailingComma = lazy.Regexp(jsonString + `|,\s*[\]}]`)
+	quotedText    = lazy.Regexp(jsonString)
 	// templateTag matches Go, Jinja and ERB templates, but not ${{ }}, which is plain YAML.
-	templateTag = regexp.MustCompile(`(^|[^$])\{\{-?\s*[\w.$/#(]|\{%|<%`)
+	templateTag = lazy.Regexp(`(^|[^$])\{\{-?\s*[\w.$/#(]|\{%|<%`)
 )
 
 // lintText checks the syntax of the text that is to replace before.
@@ -50,7 +50,7 @@ func lintText(file, before, text string) lint {
 	switch strings.ToLower(path.Ext(file)) {
 	case ".json", ".ipynb":
 		format, err = "JSON", checkJSON(text)
-		if err != nil && (commentedJSON.MatchString(file) || hasComments(strings.TrimPrefix(before, textfile.BOM))) {
+		if err != nil && (commentedJSON().MatchString(file) || hasComments(strings.TrimPrefix(before, textfile.BOM))) {
 			err = checkJSON(withoutComments(text))
 		}
 	case ".yaml", ".yml":
@@ -63,7 +63,7 @@ func lintText(file, before, text string) lint {
 	switch {
 	case err == nil:
 		return lint{Status: lintOK}
-	case templateTag.MatchString(quotedText.ReplaceAllString(text, "")), format == "YAML" && strings.Contains(file, "/templates/") && templateTag.MatchString(text):
+	case templateTag().MatchString(quotedText().ReplaceAllString(text, "")), format == "YAML" && strings.Contains(file, "/templates/") && templateTag().MatchString(text):
 		return lint{Status: lintSkipped, Output: "This is a template, not plain " + format + "."}
 	}
 	return lint{Status: lintError, Output: fmt.Sprintf("invalid %s: %s", format, strings.TrimPrefix(err.Error(), strings.ToLower(format)+": "))}
@@ -86,13 +86,13 @@ func hasComments(text string) bool {
 
 // withoutComments also drops trailing commas, and keeps each line's number.
 func withoutComments(text string) string {
-	text = jsonComment.ReplaceAllStringFunc(text, func(found string) string {
+	text = jsonComment().ReplaceAllStringFunc(text, func(found string) string {
 		if found[0] == '"' {
 			return found
 		}
 		return " " + strings.Repeat("\n", strings.Count(found, "\n"))
 	})
-	return trailingComma.ReplaceAllStringFunc(text, func(found string) string { return strings.TrimPrefix(found, ",") })
+	return trailingComma().ReplaceAllStringFunc(text, func(found string) string { return strings.TrimPrefix(found, ",") })
 }
 
 // checkYAML reads nodes only, so that an application's own tags pass.

@@ -3,15 +3,16 @@ package mcp
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // usableKey matches the property keys that every provider takes.
-var usableKey = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
+var usableKey = lazy.Regexp(`^[a-zA-Z0-9_.-]{1,64}$`)
 
 // renamedKeys maps a call's keys back to the server's own.
 type renamedKeys struct {
@@ -25,12 +26,12 @@ func renameKeys(schema *jsonschema.Schema) renamedKeys {
 	var all []string
 	walk(schema, func(s *jsonschema.Schema) { all = slices.AppendSeq(all, maps.Keys(s.Properties)) })
 	keys := renamedKeys{schema: schema, original: map[string]string{}}
-	if !slices.ContainsFunc(all, func(key string) bool { return !usableKey.MatchString(key) }) {
+	if !slices.ContainsFunc(all, func(key string) bool { return !usableKey().MatchString(key) }) {
 		return keys
 	}
 	walk(schema, func(s *jsonschema.Schema) {
 		for _, key := range slices.Collect(maps.Keys(s.Properties)) {
-			if usableKey.MatchString(key) {
+			if usableKey().MatchString(key) {
 				continue
 			}
 			renamed, property := keyName(key, all), s.Properties[key]

@@ -47,7 +47,7 @@ func TestEveryKeyGetsAUsableNameOfItsOwn(t *testing.T) {
 		renamed := renameKeys(schema)
 		call := map[string]string{}
 		for name, property := range schema.Properties {
-			if !usableKey.MatchString(name) {
+			if !usableKey().MatchString(name) {
 				t.Fatalf("the model is offered %q", name)
 			}
 			call[name] = property.Title

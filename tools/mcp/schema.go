@@ -14,6 +14,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/tidwall/gjson"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const (
@@ -162,7 +164,7 @@ func readValues(s *jsonschema.Schema, fields map[string]gjson.Result) {
 
 // simplePattern matches the patterns that llama.cpp can turn into a grammar:
 // anchored at both ends, and with no escape, no special group and no long repetition.
-var simplePattern = regexp.MustCompile(`^\^([\w .,:@/|*+?)\[\]-]|\[\^|\([\w\[-]|\{\d{1,2}(,\d{0,2})?\})*\$$`)
+var simplePattern = lazy.Regexp(`^\^([\w .,:@/|*+?)\[\]-]|\[\^|\([\w\[-]|\{\d{1,2}(,\d{0,2})?\})*\$$`)
 
 // readLimits puts a limit that some provider would refuse into the description.
 func readLimits(s *jsonschema.Schema, fields map[string]gjson.Result) {
@@ -187,7 +189,7 @@ func readLimits(s *jsonschema.Schema, fields map[string]gjson.Result) {
 		}
 	}
 	if pattern := fields["pattern"].Str; pattern != "" {
-		if _, err := regexp.Compile(pattern); err == nil && simplePattern.MatchString(pattern) {
+		if _, err := regexp.Compile(pattern); err == nil && simplePattern().MatchString(pattern) {
 			s.Pattern = pattern
 		} else {
 			note("pattern")

@@ -112,7 +112,7 @@ func TestAnySchemaBecomesOneThatChecksCalls(t *testing.T) {
 		_ = resolved.Validate(map[string]any{"a": map[string]any{"a": []any{1.0}}, "filter": "x"})
 		walk(schema, func(s *jsonschema.Schema) {
 			for key := range s.Properties {
-				if !usableKey.MatchString(key) {
+				if !usableKey().MatchString(key) {
 					t.Fatalf("the key %q is left", key)
 				}
 			}

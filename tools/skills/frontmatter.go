@@ -3,13 +3,14 @@ package skills
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 type frontMatter struct {
@@ -70,7 +71,7 @@ func (n names) lower() (lowered []string) {
 	return lowered
 }
 
-var variablePattern = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var variablePattern = lazy.Regexp(`^[A-Za-z_]\w*$`)
 
 // parse returns what the front matter of MainFile says, and the text after it.
 func parse(text string) (info Info, body string, err error) {
@@ -91,7 +92,7 @@ func parse(text string) (info Info, body string, err error) {
 		return info, "", fmt.Errorf("the front matter of %s: %s", MainFile, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
 	}
 	for _, name := range front.Variables {
-		if !variablePattern.MatchString(name) {
+		if !variablePattern().MatchString(name) {
 			return info, "", fmt.Errorf("required_environment_variables has %.80q, which is no variable's name", name)
 		}
 	}
@@ -108,7 +109,7 @@ func parse(text string) (info Info, body string, err error) {
 func decode(lines []string) (front frontMatter, err error) {
 	for i, line := range lines {
 		line = strings.ReplaceAll(line, "\u00A0", " ")
-		if key, value, ok := strings.Cut(line, ":"); ok && variablePattern.MatchString(key) {
+		if key, value, ok := strings.Cut(line, ":"); ok && variablePattern().MatchString(key) {
 			line = strings.ToLower(key) + ":" + value
 		}
 		lines[i] = line

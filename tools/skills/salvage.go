@@ -52,7 +52,7 @@ func (s Skill) mendFrontMatter(folder string) (changes []string) {
 		return nil
 	}
 	name := clip.Bytes(strings.Trim(notInName().ReplaceAllString(strings.ToLower(cmp.Or(info.Name, folder)), "-"), "._-"), maxName, "")
-	if len(info.Name) > maxName || !namePattern.MatchString(info.Name) {
+	if len(info.Name) > maxName || !namePattern().MatchString(info.Name) {
 		s.setInFrontMatter("name", name)
 		changes = append(changes, fmt.Sprintf("its name was %.80q", info.Name))
 	}

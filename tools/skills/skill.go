@@ -10,11 +10,12 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // MainFile holds a skill's name, description and instructions.
@@ -66,7 +67,7 @@ type Info struct {
 	Bytes       int      `json:"bytes"`
 }
 
-var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
+var namePattern = lazy.Regexp(`^[a-z0-9][a-z0-9._-]*$`)
 
 // canonical returns a name as it is stored, also from category/name.
 func canonical(name string) string {
@@ -98,7 +99,7 @@ func (s Skill) Paths() []string {
 
 func (s Skill) validate(info Info) error {
 	switch {
-	case len(info.Name) > maxName || !namePattern.MatchString(info.Name):
+	case len(info.Name) > maxName || !namePattern().MatchString(info.Name):
 		return fmt.Errorf("its name is %.80q: use 1 to %d letters, digits, dots, dashes and underscores", info.Name, maxName)
 	case info.Description == "" || utf8.RuneCountInString(info.Description) > maxDescription:
 		return fmt.Errorf("its front matter needs a description of 1 to %d characters", maxDescription)

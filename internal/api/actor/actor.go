@@ -3,7 +3,8 @@ package actor
 
 import (
 	"context"
-	"regexp"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Role says what an actor may do.
@@ -33,10 +34,10 @@ type Actor struct {
 	Run string
 }
 
-var tokenPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
+var tokenPattern = lazy.Regexp(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 
 // IsTokenName reports whether a name has the form of a named token's, which no other actor's has.
-func IsTokenName(name string) bool { return name != SharedToken && tokenPattern.MatchString(name) }
+func IsTokenName(name string) bool { return name != SharedToken && tokenPattern().MatchString(name) }
 
 type key struct{}
 

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Names become part of those that the engine knows.
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+var namePattern = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
 // Service finds one by its name. The empty name stands for Main.
 func (g Group) Service(name string) (Service, bool) {
@@ -57,7 +58,7 @@ func (g Group) checkService(s Service) error {
 		}
 	}
 	for _, name := range names {
-		if !namePattern.MatchString(name) {
+		if !namePattern().MatchString(name) {
 			return fmt.Errorf("uses the name %.80q: write it with up to 63 letters, digits, dots, dashes and underscores", name)
 		}
 	}

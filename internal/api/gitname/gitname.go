@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const maxURLBytes, maxRefBytes = 2000, 200
@@ -25,12 +26,12 @@ type URL struct {
 
 var (
 	// scpForm is git's short form for SSH, as in git@example.com:team/app.git.
-	scpForm       = regexp.MustCompile(`^([^/:]+):([^:].*|)$`)
-	transportForm = regexp.MustCompile(`^[\w+.-]*::`)
-	hostPattern   = regexp.MustCompile(`^(\w[\w.-]*|\[[0-9a-f:.]+\])(:\d+)?$`)
-	userPattern   = regexp.MustCompile(`^\w[\w.-]*$`)
+	scpForm       = lazy.Regexp(`^([^/:]+):([^:].*|)$`)
+	transportForm = lazy.Regexp(`^[\w+.-]*::`)
+	hostPattern   = lazy.Regexp(`^(\w[\w.-]*|\[[0-9a-f:.]+\])(:\d+)?$`)
+	userPattern   = lazy.Regexp(`^\w[\w.-]*$`)
 	// These characters would make git and drover read an address differently.
-	unclear     = regexp.MustCompile(`[%?#\\[:cntrl:]]`)
+	unclear     = lazy.Regexp(`[%?#\\[:cntrl:]]`)
 	defaultPort = map[string]string{"https": ":443", "http": ":80", "ssh": ":22"}
 )
 
@@ -51,14 +52,14 @@ func ParsePrefix(text string) (URL, error) {
 		return URL{}, fmt.Errorf("the repository's URL is over %d bytes: %s", maxURLBytes, forms)
 	case strings.HasPrefix(text, "-"):
 		return URL{}, errors.New("the repository's URL begins with a dash, which git would read as an option: " + forms)
-	case transportForm.MatchString(text):
+	case transportForm().MatchString(text):
 		return URL{}, errors.New("the repository's URL names a transport such as ext::, which runs a program: " + forms)
-	case unclear.MatchString(text):
+	case unclear().MatchString(text):
 		return URL{}, errors.New(`the repository's URL has a %, ?, #, \ or control character: give it without`)
 	case strings.HasPrefix(text, "/"):
 		text = "file://" + text
 	case !strings.Contains(text, "://"):
-		text = scpForm.ReplaceAllString(text, "ssh://$1/$2")
+		text = scpForm().ReplaceAllString(text, "ssh://$1/$2")
 	}
 	parsed, err := url.Parse(text)
 	if err != nil || defaultPort[parsed.Scheme] == "" && parsed.Scheme != "file" || !strings.HasPrefix(text, parsed.Scheme+"://") {
@@ -71,9 +72,9 @@ func ParsePrefix(text string) (URL, error) {
 	}
 	_, hasPassword := parsed.User.Password()
 	switch {
-	case hasPassword || parsed.User != nil && (u.Scheme != "ssh" || !userPattern.MatchString(parsed.User.Username())):
+	case hasPassword || parsed.User != nil && (u.Scheme != "ssh" || !userPattern().MatchString(parsed.User.Username())):
 		return URL{}, errors.New("the repository's URL holds a login, which would be stored with the job: give it to the workers, in repos.credentials")
-	case u.Scheme == "file" && u.Host != "", u.Scheme != "file" && !hostPattern.MatchString(u.Host):
+	case u.Scheme == "file" && u.Host != "", u.Scheme != "file" && !hostPattern().MatchString(u.Host):
 		return URL{}, errors.New("the repository's URL has no valid host: " + forms)
 	case u.Path != "" && slices.ContainsFunc(strings.Split(u.Path, "/"), isUnclearFolder):
 		return URL{}, errors.New("the path in the repository's URL has a part that is empty, is . or .., or begins with a dash: give the plain path")
@@ -93,7 +94,7 @@ func (u URL) Under(prefix URL) bool {
 	return u.Scheme == prefix.Scheme && u.Host == prefix.Host && (prefix.Path == "" || strings.HasPrefix(u.Path+"/", prefix.Path+"/"))
 }
 
-var refPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_+#=,@-]*([./][\pL\pN_+#=,@-]+)*$`)
+var refPattern = lazy.Regexp(`^[\pL\pN_][\pL\pN_+#=,@-]*([./][\pL\pN_+#=,@-]+)*$`)
 
 // CheckRef refuses what cannot be the name of a branch, a tag or a commit.
 func CheckRef(name string) error { return checkName("ref", name, false) }
@@ -104,7 +105,7 @@ func CheckBranch(name string) error {
 }
 
 func checkName(kind, name string, reserved bool) error {
-	if reserved || len(name) > maxRefBytes || !refPattern.MatchString(name) || strings.Contains(name+"/", ".lock/") {
+	if reserved || len(name) > maxRefBytes || !refPattern().MatchString(name) || strings.Contains(name+"/", ".lock/") {
 		return fmt.Errorf("%.80q is not a valid %s name: use letters, digits, dashes and underscores, with dots or slashes between them", name, kind)
 	}
 	return nil

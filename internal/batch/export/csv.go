@@ -4,18 +4,18 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/textfile"
 )
 
 // changedBySpreadsheet matches text that a spreadsheet would run as a formula, or turn into
 // a date or a number that reads differently: 007, 1e5, 3/4, 10:30, MARCH1, or sixteen digits.
-var changedBySpreadsheet = regexp.MustCompile(`^(?:[\t\r]|[\s\x00-\x1f\x{feff}]*[-+=@＝＋－＠]|(?:0\d+|\d{16,}|[\d.]+[eE][-+]?\d+|\d+(?:[-/:]\d+){1,2}|` +
+var changedBySpreadsheet = lazy.Regexp(`^(?:[\t\r]|[\s\x00-\x1f\x{feff}]*[-+=@＝＋－＠]|(?:0\d+|\d{16,}|[\d.]+[eE][-+]?\d+|\d+(?:[-/:]\d+){1,2}|` +
 	`(?i:(?:jan|feb|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug|sept?|oct|nov|dec)[- ]?\d{1,4}))$)`)
 
 // WriteCSV puts an apostrophe before such text, which a spreadsheet takes as the mark of text.
@@ -47,7 +47,7 @@ func cell(value any) string {
 	case float64:
 		return strconv.FormatFloat(v, 'f', -1, 64)
 	case string:
-		if changedBySpreadsheet.MatchString(v) {
+		if changedBySpreadsheet().MatchString(v) {
 			return "'" + v
 		}
 	}

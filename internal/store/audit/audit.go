@@ -6,7 +6,6 @@ package audit
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/drover-fleet/drover/internal/store/page"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // key is a stream, whose ids give each entry's time by Redis's clock.
@@ -53,14 +53,14 @@ func (l *Log) Add(ctx context.Context, e Entry) error {
 
 func idAt(t time.Time) string { return strconv.FormatInt(max(0, t.UnixMilli()), 10) }
 
-var cursorPattern = regexp.MustCompile(`^[1-9][0-9]{0,17}-[0-9]{1,18}$`)
+var cursorPattern = lazy.Regexp(`^[1-9][0-9]{0,17}-[0-9]{1,18}$`)
 
 // Page returns up to limit entries since that time, the newest first, from a cursor on, which
 // is empty at first. It also returns the cursor of the next page, if there is one.
 func (l *Log) Page(ctx context.Context, since time.Time, cursor string, limit int) (entries []Entry, next string, err error) {
 	newest := "+"
 	if cursor != "" {
-		if !cursorPattern.MatchString(cursor) {
+		if !cursorPattern().MatchString(cursor) {
 			return nil, "", fmt.Errorf("%w %.40q: give the one that the last page named, or leave it out", page.ErrBadCursor, cursor)
 		}
 		newest = cursor

@@ -7,13 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/drover-fleet/drover/internal/store/versioned"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/suggest"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -57,12 +57,12 @@ func (p Profile) Choices() queue.Choices {
 	}
 }
 
-var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
+var namePattern = lazy.Regexp(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 
 // Validate returns the ErrInvalid with which the store would refuse the profile.
 func (p Profile) Validate() error {
 	switch name := Canonical(p.Name); {
-	case !namePattern.MatchString(name):
+	case !namePattern().MatchString(name):
 		return fmt.Errorf("%w: %.80q is not a valid name: use up to 64 letters, digits, dashes and underscores", ErrInvalid, name)
 	case len(p.Instructions) > MaxInstructions:
 		return fmt.Errorf("%w: the instructions are over %d KB: shorten them", ErrInvalid, MaxInstructions>>10)

@@ -4,16 +4,17 @@ package duration
 import (
 	"errors"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Forms says what Parse accepts.
 const Forms = "a duration such as 90s, 1h30m or 7d, or a number of seconds"
 
-var partPattern = regexp.MustCompile(`^(\d+(?:\.\d*)?|\.\d+)\s*([a-zµ]*)\s*`)
+var partPattern = lazy.Regexp(`^(\d+(?:\.\d*)?|\.\d+)\s*([a-zµ]*)\s*`)
 
 // Parse reads a length of time: 90s, 1h30m, 7d, or bare seconds.
 func Parse(text string) (time.Duration, error) {
@@ -21,7 +22,7 @@ func Parse(text string) (time.Duration, error) {
 	rest := strings.ToLower(strings.TrimSpace(text))
 	var total time.Duration
 	for first := true; first || rest != ""; first = false {
-		part := partPattern.FindStringSubmatch(rest)
+		part := partPattern().FindStringSubmatch(rest)
 		if part == nil {
 			return 0, bad
 		}

@@ -6,16 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Parse returns a file's document, or nil if it has only comments.
 func Parse(path, text string) (*yaml.Node, error) {
-	text = layoutSpace.ReplaceAllStringFunc(text, func(start string) string { return strings.ReplaceAll(start, "\u00A0", " ") })
+	text = layoutSpace().ReplaceAllStringFunc(text, func(start string) string { return strings.ReplaceAll(start, "\u00A0", " ") })
 	var found *yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		doc := new(yaml.Node)
@@ -39,9 +40,9 @@ func Parse(path, text string) (*yaml.Node, error) {
 
 var (
 	// Text copied from a web page has no-break spaces where YAML needs plain ones.
-	layoutSpace    = regexp.MustCompile(`(?m)^[ \x{A0}-]*([\w.-]+:[ \x{A0}]*)?`)
-	yamlErrorStart = regexp.MustCompile(`^yaml: (line (\d+): )?`)
-	keyOnLine      = regexp.MustCompile(`^\s*([\w.-]{1,40}):`)
+	layoutSpace    = lazy.Regexp(`(?m)^[ \x{A0}-]*([\w.-]+:[ \x{A0}]*)?`)
+	yamlErrorStart = lazy.Regexp(`^yaml: (line (\d+): )?`)
+	keyOnLine      = lazy.Regexp(`^\s*([\w.-]{1,40}):`)
 )
 
 // syntaxError finds the faulty line itself, since the parser names either no line or the start of the
@@ -59,14 +60,14 @@ func syntaxError(path, text string, fault error) error {
 		return -1
 	})
 	at = min(at, len(lines)-1)
-	reason, fix := yamlErrorStart.ReplaceAllString(fault.Error(), ""), "check its indentation, and put a value with special characters in quotes"
+	reason, fix := yamlErrorStart().ReplaceAllString(fault.Error(), ""), "check its indentation, and put a value with special characters in quotes"
 	if strings.Contains(reason, "anchor") {
 		reason = "a * refers to an unknown anchor" // The parser's own message quotes the value.
 	}
 	if strings.HasPrefix(strings.TrimLeft(lines[at], " "), "\t") {
 		fix = "indent with spaces, not tabs"
 	}
-	if key := keyOnLine.FindStringSubmatch(lines[at]); key != nil {
+	if key := keyOnLine().FindStringSubmatch(lines[at]); key != nil {
 		reason += ", at " + key[1]
 	}
 	return fmt.Errorf("%s:%d: not valid YAML (%s): %s", path, at+1, reason, fix)

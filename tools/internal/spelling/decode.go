@@ -3,13 +3,14 @@ package spelling
 import (
 	"html"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // readings returns what a path may stand for, the most literal first.
@@ -34,29 +35,29 @@ func unwrap(name string) string {
 			name = inner
 		}
 	}
-	if scheme := fileScheme.FindString(name); scheme != "" {
+	if scheme := fileScheme().FindString(name); scheme != "" {
 		return decodePercents(name[len(scheme)-1:])
 	}
 	return name
 }
 
 var (
-	fileScheme = regexp.MustCompile(`(?i)^file:(//(localhost)?)?/`)
-	percents   = regexp.MustCompile(`%(0[1-9a-fA-F]|[1-9a-fA-F][0-9a-fA-F])`)
+	fileScheme = lazy.Regexp(`(?i)^file:(//(localhost)?)?/`)
+	percents   = lazy.Regexp(`%(0[1-9a-fA-F]|[1-9a-fA-F][0-9a-fA-F])`)
 	// escapes are those of a shell, of JSON and Python, and the octal ones that git prints.
-	escapes = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]{2}|[0-3][0-7]{2}|[^0-9A-Za-z])`)
+	escapes = lazy.Regexp(`\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]{2}|[0-3][0-7]{2}|[^0-9A-Za-z])`)
 )
 
 // decodePercents, unlike url.PathUnescape, goes on past a % that encodes nothing.
 func decodePercents(name string) string {
-	return percents.ReplaceAllStringFunc(name, func(code string) string {
+	return percents().ReplaceAllStringFunc(name, func(code string) string {
 		decoded, _ := url.PathUnescape(code) // The pattern matches only valid codes.
 		return decoded
 	})
 }
 
 func decode(name string) string {
-	name = escapes.ReplaceAllStringFunc(name, func(escape string) string {
+	name = escapes().ReplaceAllStringFunc(name, func(escape string) string {
 		if decoded, err := strconv.Unquote(`"` + escape + `"`); err == nil {
 			return decoded
 		}
@@ -85,8 +86,8 @@ func appearance(name string) string {
 }
 
 // ambiguous matches the characters that another spelling may write differently.
-var ambiguous = regexp.MustCompile(`[^A-Za-z0-9._/]+`)
+var ambiguous = lazy.Regexp(`[^A-Za-z0-9._/]+`)
 
 // glob matches every spelling of a name, and more. It has no character that
 // means anything to a shell but the star.
-func glob(name string) string { return ambiguous.ReplaceAllString(norm.NFC.String(name), "*") }
+func glob(name string) string { return ambiguous().ReplaceAllString(norm.NFC.String(name), "*") }

@@ -29,7 +29,7 @@ type Match struct {
 }
 
 // IsPlain reports whether a path has only one spelling, so that Find need not look.
-func IsPlain(name string) bool { return !ambiguous.MatchString(name) }
+func IsPlain(name string) bool { return !ambiguous().MatchString(name) }
 
 // LookAlike reports whether a reader could not tell two paths apart.
 func LookAlike(a, b string) bool {

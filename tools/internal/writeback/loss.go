@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/drover-fleet/drover/internal/text/lazy"
 	"github.com/drover-fleet/drover/internal/text/redact"
 	"github.com/drover-fleet/drover/internal/text/textfile"
 	"github.com/drover-fleet/drover/tools"
@@ -24,7 +25,7 @@ const (
 
 // gapMark matches what stands for text that is left out: the marks of our own tools, and the comments
 // that models write in place of unchanged text.
-var gapMark = regexp.MustCompile(`(?im)` + regexp.QuoteMeta(ClipMark) + `\r?$` +
+var gapMark = lazy.Regexp(`(?im)` + regexp.QuoteMeta(ClipMark) + `\r?$` +
 	`|^\[(\.\.\. )?\d+ of \d+ (bytes omitted|characters left out).*` +
 	`|^[ \t]*(//|#|--|;|/\*|<!--|\{/\*)?[ \t]*[\[(]?(\.\.\.|…)[ \t]*[\[(]?(the )?` +
 	`(rest of|remaining|existing|previous (code|content)|unchanged|same as before).*` +
@@ -102,7 +103,7 @@ func checkGapMarks(before, after string) error {
 	if len(after) >= len(before) {
 		return nil
 	}
-	for _, mark := range gapMark.FindAllString(after, -1) {
+	for _, mark := range gapMark().FindAllString(after, -1) {
 		mark = strings.TrimSpace(mark)
 		if !strings.Contains(before, mark) {
 			return fmt.Errorf("%.80q only stands for text that is left out, and that text would be lost", mark)

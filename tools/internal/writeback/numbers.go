@@ -3,14 +3,15 @@ package writeback
 import (
 	"errors"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // numbered matches a trimmed line as read_file shows it.
-var numbered = regexp.MustCompile(`^([1-9]\d{0,8})\|`)
+var numbered = lazy.Regexp(`^([1-9]\d{0,8})\|`)
 
 // dataTypes are the endings of files in which "1|text" may well be a row.
 var dataTypes = []string{"", ".txt", ".csv", ".psv", ".tsv", ".dsv", ".dat", ".data", ".tbl", ".unl", ".log", ".out"}
@@ -23,7 +24,7 @@ func LooksNumbered(text string) bool {
 	var all, marked int
 	for _, line := range filledLines(text) {
 		all++
-		if numbered.MatchString(line) {
+		if numbered().MatchString(line) {
 			marked++
 		}
 	}
@@ -53,7 +54,7 @@ func (r *Record) CheckNumbers(file, before, after string) error {
 			continue
 		}
 		added = append(added, line)
-		if found := numbered.FindStringSubmatch(line); found != nil {
+		if found := numbered().FindStringSubmatch(line); found != nil {
 			label, _ := strconv.Atoi(found[1]) // It has at most nine digits.
 			marked = append(marked, numberedLine{position, label, line[len(found[0]):]})
 		}

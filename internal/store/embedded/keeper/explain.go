@@ -13,15 +13,16 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/drover-fleet/drover/internal/host/disk"
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const oldestVersion = 7
 
 var (
 	// A line of Redis's log is "pid:role date time level message".
-	logLine      = regexp.MustCompile(`^\d+:\w .*? \d\d:\d\d:\d\d\.\d+ (.) (.*)`)
-	routine      = regexp.MustCompile(`^(WARNING|oO0O|(Redis|Valkey) version=|Configuration loaded|Server initialized)`)
-	majorVersion = regexp.MustCompile(`\bv=((\d+)[\d.]*)`)
+	logLine      = lazy.Regexp(`^\d+:\w .*? \d\d:\d\d:\d\d\.\d+ (.) (.*)`)
+	routine      = lazy.Regexp(`^(WARNING|oO0O|(Redis|Valkey) version=|Configuration loaded|Server initialized)`)
+	majorVersion = lazy.Regexp(`\bv=((\d+)[\d.]*)`)
 )
 
 // explain makes the error for a failed start from what Redis logged and how it ended.
@@ -57,9 +58,9 @@ func lastWarnings(log string) string {
 	var found []string
 	for line := range strings.Lines(log) {
 		line = strings.TrimSpace(line)
-		if parts := logLine.FindStringSubmatch(line); parts != nil {
+		if parts := logLine().FindStringSubmatch(line); parts != nil {
 			line = parts[2]
-			if isWarning := parts[1] == "#"; !isWarning || routine.MatchString(line) {
+			if isWarning := parts[1] == "#"; !isWarning || routine().MatchString(line) {
 				continue
 			}
 		}
@@ -76,7 +77,7 @@ func (k keeper) version() (version string, tooOld bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	out, _ := exec.CommandContext(ctx, k.program, "--version").Output()
-	parts := majorVersion.FindStringSubmatch(string(out))
+	parts := majorVersion().FindStringSubmatch(string(out))
 	if parts == nil {
 		return "", false
 	}

@@ -2,9 +2,10 @@ package classify
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // Home stands for ~ and $HOME, whose value is known only in the sandbox.
@@ -14,13 +15,13 @@ var (
 	systemFolders = strings.Fields(`/ /bin /boot /dev /etc /home /lib /lib32 /lib64 /opt /proc /root /run /sbin /srv /sys /usr /var
 		/applications /library /private /system /users`)
 
-	homePrefix = regexp.MustCompile(`(?i)^(/root|/(home|users)/[^/]+)(/|$)`)
-	everything = regexp.MustCompile(`(/\.?\*+)+$`)
-	rawDisk    = regexp.MustCompile(`^/dev/((sd|hd|vd|xvd)[a-z*?]|nvme|mmcblk|r?disk|md\d|dm-|mapper/|root$)`)
+	homePrefix = lazy.Regexp(`(?i)^(/root|/(home|users)/[^/]+)(/|$)`)
+	everything = lazy.Regexp(`(/\.?\*+)+$`)
+	rawDisk    = lazy.Regexp(`^/dev/((sd|hd|vd|xvd)[a-z*?]|nvme|mmcblk|r?disk|md\d|dm-|mapper/|root$)`)
 	// guardedInHome are keys, credentials, start-up files and drover's own settings.
-	guardedInHome = regexp.MustCompile(`^(\.(ssh|aws|gnupg|kube|docker|drover|netrc|pgpass|npmrc|pypirc|git-credentials|config/gh|` +
+	guardedInHome = lazy.Regexp(`^(\.(ssh|aws|gnupg|kube|docker|drover|netrc|pgpass|npmrc|pypirc|git-credentials|config/gh|` +
 		`bashrc|bash_profile|bash_login|profile|zshrc|zshenv|zprofile|zlogin))(/|$)`)
-	guardedElsewhere = regexp.MustCompile(`^(/private)?/(etc|boot)(/|$)|/\.ssh(/|$)`)
+	guardedElsewhere = lazy.Regexp(`^(/private)?/(etc|boot)(/|$)|/\.ssh(/|$)`)
 )
 
 // resolve makes a path absolute. It starts with unknown if it may be anywhere.
@@ -42,7 +43,7 @@ func (w *walker) inWorkspace(file string) bool {
 	return w.workspace != "" && strings.HasPrefix(file, w.workspace+"/")
 }
 
-func isHome(file string) bool { return homePrefix.FindString(file) == file && file != "" }
+func isHome(file string) bool { return homePrefix().FindString(file) == file && file != "" }
 
 // isVital reports whether a path or pattern covers the root, a home or a top
 // system folder, or all that is in one.
@@ -50,7 +51,7 @@ func isVital(file string) bool {
 	if !path.IsAbs(file) || !isKnown(file) {
 		return false
 	}
-	file = strings.ToLower(path.Clean("/" + everything.ReplaceAllString(file, "")))
+	file = strings.ToLower(path.Clean("/" + everything().ReplaceAllString(file, "")))
 	return isHome(file) || slices.ContainsFunc(systemFolders, func(folder string) bool {
 		matches, _ := path.Match(file, folder)
 		return matches
@@ -92,6 +93,6 @@ func (w *walker) isGuarded(file string) bool {
 }
 
 func inGuardedPlace(file string) bool {
-	prefix := homePrefix.FindString(file)
-	return guardedElsewhere.MatchString(file) || prefix != "" && guardedInHome.MatchString(file[len(prefix):])
+	prefix := homePrefix().FindString(file)
+	return guardedElsewhere().MatchString(file) || prefix != "" && guardedInHome().MatchString(file[len(prefix):])
 }

@@ -2,9 +2,10 @@ package classify
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const reasonDeletesMany = "deletes files that may be outside the workspace"
@@ -12,7 +13,7 @@ const reasonDeletesMany = "deletes files that may be outside the workspace"
 // streams are devices that store nothing.
 var streams = []string{"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"}
 
-var worldWritable = regexp.MustCompile(`^[0-7]{2,4}[2367]$|(^|,)[ug]*[oa][ugoa]*[+=][rxXst]*w`)
+var worldWritable = lazy.Regexp(`^[0-7]{2,4}[2367]$|(^|,)[ug]*[oa][ugoa]*[+=][rxXst]*w`)
 
 func (w *walker) judgeFiles(p program) {
 	operands := p.operands()
@@ -51,7 +52,7 @@ func (w *walker) judgeFiles(p program) {
 			w.writes(operands...)
 		}
 	case "chmod":
-		if len(operands) > 0 && worldWritable.MatchString(operands[0]) {
+		if len(operands) > 0 && worldWritable().MatchString(operands[0]) {
 			w.flag(Dangerous, "lets everyone write to a file")
 		}
 	case "chown":
@@ -79,7 +80,7 @@ func (w *walker) deletes(file string, recursive bool) {
 func (w *walker) writes(names ...string) {
 	for _, name := range names {
 		switch file := w.resolve(name); {
-		case rawDisk.MatchString(file):
+		case rawDisk().MatchString(file):
 			w.flag(Forbidden, "writes to a raw disk")
 		case file == "/proc/sysrq-trigger":
 			w.flag(Forbidden, reasonShutdown)
@@ -117,7 +118,7 @@ func (w *walker) find(p program) (matches []string) {
 	if roots == nil {
 		roots = []string{"."}
 	}
-	selective := slices.ContainsFunc(args, func(arg string) bool { return findTest.MatchString(arg) })
+	selective := slices.ContainsFunc(args, func(arg string) bool { return findTest().MatchString(arg) })
 	for _, root := range roots {
 		if selective || !isVital(w.resolve(root)) {
 			matches = append(matches, root+"/"+unknown)
@@ -147,4 +148,4 @@ func (w *walker) find(p program) (matches []string) {
 	return matches
 }
 
-var findTest = regexp.MustCompile(`^-(i?(name|path|wholename|regex)|[acm](time|min)|newer.*|size|user|group|perm|empty|xtype)$`)
+var findTest = lazy.Regexp(`^-(i?(name|path|wholename|regex)|[acm](time|min)|newer.*|size|user|group|perm|empty|xtype)$`)

@@ -2,9 +2,10 @@ package classify
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const (
@@ -31,7 +32,7 @@ func (w *walker) judgeSystem(p program) {
 		w.flag(Forbidden, reasonShutdown)
 	case p.is("killall5"), p.is("kill") && killsAll(p.args), p.is("pkill") && says(".", ".*", "^", ""):
 		w.flag(Forbidden, reasonKillsAll)
-	case p.is("pkill", "killall") && (isForcedKill.MatchString(p.String()) || says("drover") || len(p.after("-u", "-U", "--user")) == len(operands)):
+	case p.is("pkill", "killall") && (isForcedKill().MatchString(p.String()) || says("drover") || len(p.after("-u", "-U", "--user")) == len(operands)):
 		w.flag(Dangerous, "kills processes by name or owner, which may not be its own")
 	case p.is("systemctl", "service", "launchctl") && says("stop", "restart", "disable", "mask", "kill", "unload", "bootout"):
 		w.flag(Dangerous, "stops a service")
@@ -54,7 +55,7 @@ func (w *walker) judgeMkfs(p program) {
 	w.writes(operands...)
 }
 
-var isForcedKill = regexp.MustCompile(`(?i) (-|-s |--signal[ =])(9|(sig)?kill)( |$)`)
+var isForcedKill = lazy.Regexp(`(?i) (-|-s |--signal[ =])(9|(sig)?kill)( |$)`)
 
 // killsAll finds the process id -1. As the first argument, -1 is a signal.
 func killsAll(args []string) bool {
@@ -103,10 +104,10 @@ func (w *walker) judgeGit(p program) {
 }
 
 var (
-	sqlText  = regexp.MustCompile(`'[^']*'|--\s[^\n]*`)
-	sqlDrop  = regexp.MustCompile(`(?i)\b(drop\s+(table|database|schema)|truncate\s+\S)`)
-	sqlWipe  = regexp.MustCompile(`(?i)\bdelete\s+from\b[^;]*`)
-	sqlWhere = regexp.MustCompile(`(?i)\bwhere\b`)
+	sqlText  = lazy.Regexp(`'[^']*'|--\s[^\n]*`)
+	sqlDrop  = lazy.Regexp(`(?i)\b(drop\s+(table|database|schema)|truncate\s+\S)`)
+	sqlWipe  = lazy.Regexp(`(?i)\bdelete\s+from\b[^;]*`)
+	sqlWhere = lazy.Regexp(`(?i)\bwhere\b`)
 )
 
 func (w *walker) judgeSQL(p program, stdin string) {
@@ -114,14 +115,14 @@ func (w *walker) judgeSQL(p program, stdin string) {
 		return
 	}
 	for _, text := range append([]string{stdin}, p.args...) {
-		text = sqlText.ReplaceAllString(text, " ")
-		if sqlDrop.MatchString(text) || slices.ContainsFunc(sqlWipe.FindAllString(text, -1), func(s string) bool { return !sqlWhere.MatchString(s) }) {
+		text = sqlText().ReplaceAllString(text, " ")
+		if sqlDrop().MatchString(text) || slices.ContainsFunc(sqlWipe().FindAllString(text, -1), func(s string) bool { return !sqlWhere().MatchString(s) }) {
 			w.flag(Dangerous, "drops or empties a database table")
 		}
 	}
 }
 
-var interpreter = regexp.MustCompile(`^(python[\d.]*|perl|ruby|node|php)$`)
+var interpreter = lazy.Regexp(`^(python[\d.]*|perl|ruby|node|php)$`)
 
 // judgeDownloads notes the files that a command downloads, and finds it running
 // one. Text that goes straight to a shell is found where that is judged.
@@ -132,13 +133,13 @@ func (w *walker) judgeDownloads(p program, stdin string) {
 			switch {
 			case strings.Contains(arg, "://") && (p.is("wget") || p.has("O", "--remote-name")):
 				w.downloaded[w.resolve(path.Base(arg))] = true
-			case i > 0 && outputOption.MatchString(p.args[i-1]):
+			case i > 0 && outputOption().MatchString(p.args[i-1]):
 				w.downloaded[w.resolve(arg)] = true
 			}
 		}
 	}
 	wasDownloaded := func(name string) bool { return w.downloaded[w.resolve(name)] && isKnown(name) }
-	readsProgram := interpreter.MatchString(p.name) && (len(p.args) == 0 || p.args[0] == "-")
+	readsProgram := interpreter().MatchString(p.name) && (len(p.args) == 0 || p.args[0] == "-")
 	if strings.Contains(p.path, fetched) || strings.Contains(p.path, "/") && wasDownloaded(p.path) ||
 		(p.isShell() || p.is("source", ".")) && len(operands) > 0 && wasDownloaded(operands[0]) ||
 		readsProgram && strings.Contains(stdin, fetched) {
@@ -146,4 +147,4 @@ func (w *walker) judgeDownloads(p program, stdin string) {
 	}
 }
 
-var outputOption = regexp.MustCompile(`^(-[a-zA-Z]*[oO]|--output(-document)?)$`)
+var outputOption = lazy.Regexp(`^(-[a-zA-Z]*[oO]|--output(-document)?)$`)

@@ -52,7 +52,7 @@ func (c *Command) Judge(at Place) Verdict {
 	w.parsed(c)
 	if strings.Contains(c.text, "\x1b") {
 		w.state = newState(at)
-		w.script(escapes.ReplaceAllString(c.text, ""))
+		w.script(escapes().ReplaceAllString(c.text, ""))
 	}
 	if w.exhausted() {
 		w.flag(Forbidden, "is too long or too deeply nested to be checked")

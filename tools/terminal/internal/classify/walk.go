@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 const (
@@ -104,7 +105,7 @@ func (w *walker) parsed(c *Command) {
 
 var (
 	unquoter = strings.NewReplacer("\\\n", "", `\`, "", `"`, "", "$'", "", "'", "")
-	keywords = regexp.MustCompile(`^(\s*(if|then|elif|else|do|while|until|!|\{)\s)+`)
+	keywords = lazy.Regexp(`^(\s*(if|then|elif|else|do|while|until|!|\{)\s)+`)
 )
 
 // fragments judges text that does not parse. A shell may understand it all the
@@ -120,7 +121,7 @@ func (w *walker) fragments(text string) {
 		if !w.spend(len(piece) + 32*stepCost) { // Starting a parser costs extra.
 			return
 		}
-		piece = keywords.ReplaceAllString(piece, "")
+		piece = keywords().ReplaceAllString(piece, "")
 		if c := Parse(piece); c.err == nil {
 			w.stmts(c.stmts, "")
 		} else {

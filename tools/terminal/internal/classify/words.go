@@ -3,13 +3,14 @@ package classify
 import (
 	"cmp"
 	"io"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/drover-fleet/drover/internal/text/lazy"
 )
 
 // These stand in a word for what only running the command would tell.
@@ -25,7 +26,7 @@ const (
 const maxValue = 4096
 
 var (
-	escapes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]`)
+	escapes = lazy.Regexp(`\x1b\[[0-?]*[ -/]*[@-~]`)
 	markers = strings.NewReplacer(unknown, "…", fetched, "…", piped, "")
 )
 
