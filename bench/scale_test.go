@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"slices"
@@ -26,7 +27,14 @@ func BenchmarkTenThousand(b *testing.B) {
 	each := *runsAtOnce / workers
 	runs, f := each*workers, newFleet(b, "everysec")
 	var asked [commands + 1]atomic.Int64 // These count the requests of each step.
-	f.model.watch(func(_ []byte, results int) {
+	// For each run, these are the number of its requests, and the time of its latest.
+	requests, lastAsked := make([]atomic.Int64, runs), make([]atomic.Int64, runs)
+	f.model.watch(func(body []byte, results int) {
+		_, rest, _ := bytes.Cut(body, []byte("This is run "))
+		number, _, _ := bytes.Cut(rest, []byte("."))
+		i, _ := strconv.Atoi(string(number))
+		requests[i].Add(1)
+		lastAsked[i].Store(time.Now().UnixNano())
 		asked[results].Add(1)
 		time.Sleep(*modelCall)
 	})
@@ -53,7 +61,9 @@ func BenchmarkTenThousand(b *testing.B) {
 	idle, began := resident(), time.Now()
 
 	ids := make([]string, runs)
-	inParallel(b, runs, 32, func(i int) { ids[i] = f.submit(queue.Job{Prompt: task(commands)}) })
+	inParallel(b, runs, 32, func(i int) {
+		ids[i] = f.submit(queue.Job{Prompt: fmt.Sprintf("%s This is run %d.", task(commands), i)})
+	})
 	await("each run asks the model", func() bool { return asked[0].Load() >= int64(runs) })
 	size := fmt.Sprintf("%d runs at once, with a model call of %s: ", runs, *modelCall)
 	state(size+"from the first submission until all wait for the model", "s", time.Since(began).Seconds(), target{})
@@ -79,7 +89,6 @@ func BenchmarkTenThousand(b *testing.B) {
 		}
 	}
 	f.start("worker", "--concurrency", strconv.Itoa(each))
-	askedBefore := asked[1].Load()
 	testenv.NoError(b, syscall.Kill(int(fleet[0]), syscall.SIGKILL))
 	killed := time.Now()
 	await("its runs are claimed again", func() bool {
@@ -87,16 +96,26 @@ func BenchmarkTenThousand(b *testing.B) {
 		return f.count(queue.Running) == runs && !slices.Contains(f.field(held, "worker"), victim)
 	})
 	state(fmt.Sprintf("… from `kill -9` of a worker until its %d runs are claimed again", len(held)), "s", time.Since(killed).Seconds(), atMost(30, "30 s"))
-	await("they ask the model again", func() bool { return asked[1].Load() >= askedBefore+int64(len(held)) })
+	await("they ask the model again", func() bool {
+		for i := range ids {
+			if holders[i] == victim && lastAsked[i].Load() < killed.UnixNano() {
+				return false
+			}
+		}
+		return true
+	})
 	state("… and until each has asked the model again", "s", time.Since(killed).Seconds(), target{})
 
 	await("all have succeeded", func() bool { return f.count(queue.Succeeded) == runs })
-	lost := -len(held)
-	for _, token := range f.field(ids, "token") {
+	lost, repeated := -len(held), int64(0)
+	for i, token := range f.field(ids, "token") {
 		lost += testenv.Must(strconv.Atoi(token))(b) - 1 // The token counts a run's attempts.
+		if holders[i] != victim {
+			repeated += requests[i].Load() - (commands + 1)
+		}
 	}
 	state("… leases lost, but for that worker's", "", float64(lost), atMost(0, "0"))
-	state("… model calls made twice, but for that worker's", "", float64(asked[0].Load()+asked[1].Load()+asked[2].Load()-int64(runs*(commands+1)+len(held))), target{})
+	state("… model calls made twice, but for that worker's", "", float64(repeated), target{})
 	state("… from the first submission until all have succeeded", "s", time.Since(began).Seconds(), target{})
 }
 
