@@ -93,8 +93,9 @@ func TestTheDashboardPagesALongRunAndFollowsItToItsEnd(t *testing.T) {
 	t.Parallel()
 	d := newDashboard(t)
 	var steps []string
+	// The numbers have one width, since a command's text runs on into its time: "marker-2" and "16ms" would read as "marker-21".
 	for step := range 44 {
-		steps = append(steps, fmt.Sprintf("$ echo marker-%d", step+1))
+		steps = append(steps, fmt.Sprintf("$ echo marker-%02d", step+1))
 	}
 	id := d.detach(script("Long", append(steps, waitFor("go"), "$ seq 30", strings.Repeat("A tall reply.\n\n", 300))...))
 	d.awaitRun(id, "waits", func(run queue.Run) bool { return run.Usage.ModelCalls == 45 })
