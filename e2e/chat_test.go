@@ -3,6 +3,8 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -171,6 +173,21 @@ func TestChatRefusesWhatItCannotResume(t *testing.T) {
 	s.turn("still", "heard: still")
 	h.ok("runs", "cancel", id)
 	s.wait().expect(1, "was cancelled")
+}
+
+func TestChatRefusesARepositoryAndPassesOverItsProfiles(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, runOrRepeat)
+	h.ok("profile", "create", "coder", "--repo", "/srv/app", "--pr")
+	h.run("chat", "--repo", "/srv/app").refused("a chat takes no repository")
+	h.run("chat", "--profile", "coder", "--push").refused("a chat takes no repository")
+
+	cmd := h.command("chat", "--profile", "coder")
+	cmd.Stdin = strings.NewReader("$ touch made-here\n")
+	launch(t, cmd).wait().expect(0, "")
+	if _, err := os.Stat(filepath.Join(cmd.Dir, "made-here")); err != nil {
+		t.Errorf("the chat did not work in the current folder: %v", err)
+	}
 }
 
 func TestChatEndsItsProcessesOnHangUp(t *testing.T) {

@@ -47,6 +47,10 @@ With piped input, each line is a message, and nothing is asked.`,
 			if err != nil {
 				return err
 			}
+			// A chat is prepared as a run, and a run may have a repository.
+			if err := fleet.CheckTakesRepo(queue.SourceChat, choices); err != nil {
+				return err
+			}
 			a.logAsWarnings()
 			ctx := cmd.Context()
 			return a.withStore(ctx, wiring.AnyStore, func(s *session) (err error) {
@@ -133,7 +137,7 @@ func (a *app) newChatJob(ctx context.Context, s *session, in client.RunRequest) 
 	if cmp.Or(chosen.Backend, a.settings.Terminal.Backend) != fleet.LocalBackend {
 		in.Workspace = cmp.Or(in.Workspace, "profile-"+chosen.Profile)
 	}
-	if err := a.workHere(ctx, s, &in); err != nil {
+	if err := a.workHere(ctx, s, queue.SourceChat, &in); err != nil {
 		return job, err
 	}
 	in.Prompt = "The first message takes this place."

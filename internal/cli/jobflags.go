@@ -219,12 +219,14 @@ func (a *app) loadChoices(f *jobFlags, source queue.Source) (queue.Choices, erro
 }
 
 // workHere has a job that runs on this machine work in the current folder, unless it names its own place or brings its own files.
-func (a *app) workHere(ctx context.Context, s *session, in *client.RunRequest) error {
+func (a *app) workHere(ctx context.Context, s *session, source queue.Source, in *client.RunRequest) error {
 	if !s.ownStore() || in.Cwd != "" || in.Workspace != "" || len(in.Files) > 0 {
 		return nil
 	}
 	chosen, err := s.withProfile(ctx, in.Choices)
-	if err == nil && chosen.Repo == "" && cmp.Or(chosen.Backend, a.settings.Terminal.Backend) == fleet.LocalBackend {
+	// A chat passes over its profile's repository.
+	inClone := chosen.Repo != "" && source != queue.SourceChat
+	if err == nil && !inClone && cmp.Or(chosen.Backend, a.settings.Terminal.Backend) == fleet.LocalBackend {
 		in.Cwd, err = os.Getwd()
 		return badInput(err)
 	}

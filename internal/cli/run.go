@@ -50,7 +50,7 @@ the work. Otherwise this command brings a store and a worker of its own.`,
 				return err
 			}
 			return a.withFleet(ctx, wiring.AnyStore, func(s *session) error {
-				if err := a.workHere(ctx, s, &in); err != nil {
+				if err := a.workHere(ctx, s, queue.SourceCLI, &in); err != nil {
 					return err
 				}
 				return a.startRun(ctx, s, newRun{
