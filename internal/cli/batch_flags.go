@@ -101,8 +101,9 @@ func (f *batchFlags) register(cmd *cobra.Command) {
 	f.Agent = batch.Model
 	cmd.Flags().DurationVar(&f.CheckTimeout, "check-timeout", 0, "give each check this `TIME`, such as 90s")
 	f.job.register(cmd)
-	cmd.Flag("skill").Hidden = true
-	cmd.Flag("check").Hidden = true
+	for _, unused := range []string{"skill", "check", "ask", "repo", "ref", "branch", "push", "pr"} {
+		cmd.Flag(unused).Hidden = true
+	}
 	f.workFlags.register(cmd)
 	f.scoring.register(cmd)
 	flags := cmd.Flags()

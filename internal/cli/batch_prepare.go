@@ -16,6 +16,7 @@ import (
 	"github.com/drover-fleet/drover/internal/text/display"
 	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/queue"
+	"github.com/drover-fleet/drover/tools"
 )
 
 const allowWritableRoot = "terminal.docker_allow_writable_root"
@@ -70,7 +71,7 @@ func (b *batchRun) prepare(ctx context.Context, detached bool) error {
 	if b.out, err = b.plan.Take(ctx, b.flags.out, c); err != nil {
 		return err
 	}
-	b.advise(chosen.Backend)
+	b.advise(chosen)
 	return nil
 }
 
@@ -132,8 +133,14 @@ func (a *app) warnOfRows(p *batch.Plan) {
 	}
 }
 
+// withoutTools reports whether the trials are known to get no tools. A harness brings its own.
+func (b *batchRun) withoutTools(chosen queue.Choices) bool {
+	return slices.Equal(chosen.Toolsets, queue.Names{tools.None}) && !chosen.HasHarness() &&
+		b.plan.Distribution == nil && !b.settings.Origin("agent.toolsets").Locked()
+}
+
 // advise says what the user should know before trusting the scores.
-func (b *batchRun) advise(backend string) {
+func (b *batchRun) advise(chosen queue.Choices) {
 	p := b.plan
 	b.warnOfRows(p)
 	if earlier := b.out.Manifest.EarlierVersions; len(earlier) > 0 {
@@ -151,10 +158,10 @@ func (b *batchRun) advise(backend string) {
 	if p.Harbor > 0 && b.alone {
 		b.warn("Harbor tasks and SWE-bench rows get a writable root and Docker's default capabilities: this command's worker has %s on", allowWritableRoot)
 	}
-	if cmp.Or(backend, b.settings.Terminal.Backend) != fleet.LocalBackend {
+	if cmp.Or(chosen.Backend, b.settings.Terminal.Backend) != fleet.LocalBackend {
 		return
 	}
-	if p.Agent == batch.Model && p.Unscored < p.Rows {
+	if p.Agent == batch.Model && p.Unscored < p.Rows && !b.withoutTools(chosen) {
 		b.warn("on the local backend the agent can read the whole machine, the dataset's answers included: add --backend docker to hide them")
 	}
 	if p.WithImage > 0 {

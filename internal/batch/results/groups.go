@@ -82,6 +82,9 @@ func (s Source) Groups(asked []string) (map[string][]Group, error) {
 	for _, field := range asked {
 		by[field] = groupBy(scored, field)
 		if len(by[field]) == 1 && by[field][0].Value == "" {
+			if len(known) == 0 {
+				return nil, fmt.Errorf("%w %.80q, or any other: leave --by out", ErrNoField, field)
+			}
 			return nil, fmt.Errorf("%w %.80q, only %.400q: correct --by", ErrNoField, field, slices.Sorted(maps.Keys(known)))
 		}
 	}
