@@ -41,7 +41,11 @@ services:
 
   redis:
     image: redis:7.2-alpine
-    command: [redis-server, --requirepass, "${REDIS_PASSWORD}", --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
+    command: [
+      redis-server, --requirepass, "${REDIS_PASSWORD}",
+      --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction,
+      --hash-max-listpack-value, "1024",
+    ]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD}
     restart: unless-stopped

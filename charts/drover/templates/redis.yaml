@@ -46,6 +46,7 @@ spec:
             --port, "6379", --dir, /data, --requirepass, $(REDISCLI_AUTH),
             --appendonly, "yes", --appendfsync, always, --save, "",
             --maxmemory, {{ quote .Values.redis.maxmemory }}, --maxmemory-policy, noeviction,
+            --hash-max-listpack-value, "1024",
             ]
           env:
             - name: REDISCLI_AUTH
