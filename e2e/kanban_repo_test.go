@@ -233,3 +233,24 @@ func TestTheBacklogExampleTurnsIssuesIntoReviewedPullRequests(t *testing.T) {
 		}
 	}
 }
+
+func TestACardInARepositoryShowsItsCloneAsItsWorkspace(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, nil)
+	const url = "https://git.example.com/team/app"
+	f.ok("profile", "create", "coder", "--repo", url)
+	for _, c := range []struct {
+		want  string
+		flags []string
+	}{
+		{"a clone of " + url, []string{"--repo", url}},
+		{"a clone of " + url, []string{"--profile", "coder"}},
+		{"dir " + f.work, []string{"--profile", "coder", "--cwd", f.work}},
+		{"scratch", nil},
+	} {
+		card := ask[kanban.Card](f.home, append([]string{"kanban", "create", "Build"}, c.flags...)...)
+		_, rest, _ := strings.Cut(f.ok("kanban", "show", card.ID), "\nWorkspace ")
+		shown, _, _ := strings.Cut(rest, "\n")
+		wantEqual(t, "the workspace with "+strings.Join(c.flags, " "), strings.TrimSpace(shown), c.want)
+	}
+}
