@@ -68,6 +68,23 @@ func TestChatIsOneRunThatResumes(t *testing.T) {
 	}
 }
 
+func TestAResumedChatIsNotCalledARetry(t *testing.T) {
+	t.Parallel()
+	h := newFleet(t, runOrRepeat)
+	say := func(args ...string) result {
+		cmd := h.command(args...)
+		cmd.Stdin = strings.NewReader("hello\n")
+		return launch(t, cmd).wait()
+	}
+	id := resumeID(say("chat"))
+	if said := say("chat", "--resume", id).expect(0, "").stderr; strings.Contains(said, "attempt") {
+		t.Errorf("the chat announced an attempt:\n%s", said)
+	}
+	for _, command := range []string{"show", "logs"} {
+		wantIn(t, h.ok("runs", command, id), ": the chat was resumed")
+	}
+}
+
 func TestChatEditsRecallsAndPastes(t *testing.T) {
 	t.Parallel()
 	h := newFleet(t, runOrRepeat)

@@ -189,7 +189,7 @@ type Attempt struct {
 	// Number counts the run's attempts, from 1.
 	Number int    `json:"number"`
 	Worker string `json:"worker"`
-	// Reason is empty for the first attempt, and otherwise "takeover", "handback", "budget", "parked", "postponed", "answer", "retry" or "follow_up".
+	// Reason is empty for the first attempt, and otherwise "takeover", "handback", "budget", "parked", "postponed", "answer", "retry", "follow_up" or [ChatResumed].
 	Reason string `json:"reason,omitempty"`
 	// Retries is how often the run has been retried, and FollowUps how often a message has opened it again.
 	Retries   int `json:"retries,omitempty"`
@@ -200,6 +200,9 @@ type Attempt struct {
 	// Scripted says that a file of steps gives the replies, in place of a model.
 	Scripted bool `json:"scripted,omitempty"`
 }
+
+// ChatResumed is the Reason of an attempt that goes on with a chat which had ended.
+const ChatResumed = "resume"
 
 // Reopenings counts the times that the run was opened after it had ended. When it rises, the limits start anew.
 func (a Attempt) Reopenings() int { return a.Retries + a.FollowUps }

@@ -181,6 +181,10 @@ func (a *attempt) recordStart() {
 	run := a.lease.Run
 	startsOver := a.lease.FromStart && len(a.events) > 0 && a.history.reopenings < run.Retries+run.FollowUps
 	start := transcript.Attempt{Number: run.Attempts, Worker: run.Worker, Reason: string(a.lease.Reason), Retries: run.Retries, FollowUps: run.FollowUps}
+	// The store opens a chat again as it does for a retry, though nothing is tried again.
+	if run.Job.Attended && a.lease.Reason == queue.ReasonRetry {
+		start.Reason = transcript.ChatResumed
+	}
 	if clients := a.resolved.models; clients != nil {
 		start.Model, start.Scripted = clients[0].Name(), clients[0].Scripted()
 	}

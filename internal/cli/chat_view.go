@@ -103,7 +103,7 @@ func (v *chatView) Show(entry json.RawMessage) {
 	switch {
 	case e.Attempt != nil:
 		// To the person it is one chat, however often it was opened.
-		e.Attempt.Number = 1
+		e.Attempt.Reason = ""
 		v.steps.print(e)
 	case e.Reply != nil && streamed:
 		e.Reply.Message.Text, e.Reply.Message.Reasoning = "", ""

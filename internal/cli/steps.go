@@ -222,6 +222,8 @@ func describeAttempt(a transcript.Attempt) string {
 		text += ": followed up"
 	case queue.ReasonRetry:
 		text += ": retried"
+	case transcript.ChatResumed:
+		text += ": the chat was resumed"
 	}
 	return text
 }
