@@ -207,6 +207,20 @@ func TestChatRefusesARepositoryAndPassesOverItsProfiles(t *testing.T) {
 	}
 }
 
+func TestChatRefusesAHarnessBeforeTheFirstMessage(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, runOrRepeat)
+	h.run("chat", "--harness-command", "true").refused("a chat needs drover's own agent")
+	h.run("chat", "--resume", "run_0", "--harness", "codex").refused("a chat needs drover's own agent")
+	h.run("chat", "--resume", "run_0", "--check", "true").refused("a chat has no end to check")
+	if help := h.ok("chat", "--help"); strings.Contains(help, "--harness") {
+		t.Errorf("the help offers a harness:\n%s", help)
+	}
+	h.ok("profile", "create", "other", "--harness", "codex", "--ask")
+	h.ok("chat", "--profile", "other", "--ask")
+	h.ok("chat", "--harness", "drover")
+}
+
 func TestChatEndsItsProcessesOnHangUp(t *testing.T) {
 	t.Parallel()
 	h := newFleet(t, runOrRepeat)

@@ -46,7 +46,7 @@ const schemaFile = "schema.json"
 // flagsOf spells out those of the choices that are also fields of the struct which kind points to.
 func flagsOf(choices queue.Choices, kind any) (flags []string) {
 	for _, field := range fields.Of(&choices) {
-		if _, has := fields.Of(kind).Get(field.Name); has && field.Tag.Get("help") != "" {
+		if _, has := fields.Of(kind).Get(field.Name); has && field.Tag.Get("help") != "" && (field.IsSet() || field.Tag.Get("empty") != "refused") {
 			value := field.String()
 			if _, isText := field.Value.Interface().(*string); !isText {
 				value = strings.Trim(value, `[]"`)
@@ -62,15 +62,16 @@ func flagsOf(choices queue.Choices, kind any) (flags []string) {
 
 func TestEveryChoiceComesBackWholeFromEveryKindOfJob(t *testing.T) {
 	t.Parallel()
-	// No job has both a folder and a repository.
+	// No job has both a folder and a repository, or both asks and has a harness.
 	t.Run("in a folder", func(t *testing.T) {
 		want := everyChoice(t, t.TempDir())
 		want.Repo, want.Ref, want.Branch, want.Push, want.PR = "", "", "", false, false
+		want.Harness, want.HarnessCommand = "", ""
 		expectChoicesWhole(t, want)
 	})
 	t.Run("in a repository", func(t *testing.T) {
 		want := everyChoice(t, t.TempDir())
-		want.Cwd = ""
+		want.Cwd, want.Ask = "", false
 		expectChoicesWhole(t, want)
 	})
 }

@@ -116,6 +116,35 @@ func TestALoopingHarnessIsStoppedByEachLimitAndLeavesNoProcess(t *testing.T) {
 	f.awaitOnly(worker)
 }
 
+func TestAskingWithAHarnessIsRefusedAtSubmission(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, nil)
+	f.ok("profile", "create", "careful", "--ask")
+	f.ok("profile", "create", "other", "--harness", "codex")
+	job := ask[cron.Job](f.home, "cron", "create", "@yearly", "go", "--ask")
+	run := f.detach("go", "--ask")
+	f.ok("runs", "cancel", run)
+	for _, args := range [][]string{
+		{"run", "go", "--ask", "--harness-command", "true"},
+		{"run", "go", "--detach", "--profile", "careful", "--harness", "codex"},
+		{"run", "go", "--detach", "--profile", "other", "--ask"},
+		{"runs", "retry", run, "--harness", "codex"},
+		{"cron", "edit", job.ID, "--harness", "codex"},
+		{"kanban", "create", "go", "--ask", "--harness", "codex"},
+	} {
+		f.run(args...).refused("drop --ask")
+	}
+	f.detach("go", "--profile", "other", "--ask", "--harness", "drover")
+}
+
+func TestATrialWithAHarnessPassesOverItsProfilesAsking(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, sayPrompt)
+	h.ok("profile", "create", "careful", "--ask")
+	rows := h.write("rows.jsonl", `{"prompt": "2 + 2?", "target": "4"}`)
+	h.ok("batch", "run", rows, "--out", "out", "--profile", "careful", "--harness-command", "echo 4")
+}
+
 func TestAHarnessThatCannotWorkSaysWhy(t *testing.T) {
 	f := newHarnessFleet(t, modeltest.Always(modeltest.Overflow()))
 	f.run("run", "go", "--harness", "kodex").refused("codex")
@@ -136,7 +165,6 @@ func TestAHarnessThatCannotWorkSaysWhy(t *testing.T) {
 		{queue.FaultModel, "prompt is too long", []string{"--harness", "tiny"}},
 		{queue.FaultModel, "prompt is too long", []string{"--harness-command", askOnce + "; exit 0"}},
 		{queue.FaultModel, "prompt is too long", []string{"--harness-command", "while :; do (" + askOnce + "); done"}},
-		{queue.FaultInfrastructure, "drop --ask", []string{"--harness", "tiny", "--ask"}},
 		{"", "401 Unauthorized", []string{"--harness-command", "OPENAI_API_KEY=" + providersKey[:8] + "; " + askOnce}},
 		{"", "404 Not Found", []string{"--harness-command", "route=embeddings; " + askOnce}},
 	} {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/internal/api/fields"
+	"github.com/drover-fleet/drover/internal/harness"
 	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/queue"
-	"github.com/drover-fleet/drover/tools"
 )
 
 // Choices are the parts of a job that a worker can fill in or override. A field
@@ -67,8 +67,7 @@ func (cfg *Config) merge(job queue.Job, p profile.Profile) queue.Job {
 	if job.OnlyAsks {
 		ofProfile.Options = queue.Options{Reasoning: p.Reasoning, Temperature: p.Temperature, TopP: p.TopP, ModelSeed: p.ModelSeed, Patience: p.Patience}
 	}
-	// A chat needs drover's own agent, and a job with a system prompt and no tools, as a judge's is, wants only a model's answer.
-	if job.Attended || job.SystemPrompt != nil && slices.Equal(job.Toolsets, []string{tools.None}) {
+	if !harness.TakesFromProfile(job) {
 		ofProfile.Harness, ofProfile.HarnessCommand = "", ""
 	}
 	// A job that has a place of its own, or that cannot work in a clone, takes no repository from its profile.
@@ -79,7 +78,7 @@ func (cfg *Config) merge(job queue.Job, p profile.Profile) queue.Job {
 	}
 	// Another agent brings a shell of its own, so a job whose toolsets are limited gets one only by naming it.
 	if len(job.OnlyToolsets) > 0 {
-		ofProfile.Harness, ofProfile.HarnessCommand, defaults.Harness, defaults.HarnessCommand = "", "", "", ""
+		defaults.Harness, defaults.HarnessCommand = "", ""
 	}
 	if job.Workspace != "" || job.FreshFolder || job.Repo+ofProfile.Repo != "" {
 		defaults.Cwd = "" // The job has chosen its folder in another way.

@@ -33,15 +33,11 @@ type harnessLead struct {
 func (a *attempt) resolveHarness() (err error) {
 	job := &a.job
 	a.resolved.harness, err = harness.Find(job.Harness, job.HarnessCommand, a.worker.cfg.Harnesses)
-	switch {
-	case a.resolved.harness == nil:
+	if a.resolved.harness == nil {
 		return err
-	case job.Attended:
-		return errors.New("a chat needs drover's own agent: drop --harness and --harness-command")
-	case job.Ask:
-		return errors.New("a harness runs its own commands, so none can wait for a person: drop --ask, or the harness")
-	case job.Scenario != nil && len(job.Scenario.MCPServers) > 0:
-		return errors.New("the task has MCP servers, which only drover's own agent can be given: drop the harness")
+	}
+	if err := harness.CheckJob(*job); err != nil {
+		return err
 	}
 	// A worker that lets no agent have a shell must not give one to this kind.
 	if registry := a.worker.cfg.Tools; slices.Contains(registry.Names(), terminalToolset) {

@@ -47,8 +47,8 @@ With piped input, each line is a message, and nothing is asked.`,
 			if err != nil {
 				return err
 			}
-			// A chat is prepared as a run, and a run may have a repository.
-			if err := fleet.CheckTakesRepo(queue.SourceChat, choices); err != nil {
+			// A chat is prepared as a run, which may have more than a chat.
+			if err := fleet.CheckWithoutStore(queue.SourceChat, choices); err != nil {
 				return err
 			}
 			a.logAsWarnings()
@@ -66,7 +66,7 @@ With piped input, each line is a message, and nothing is asked.`,
 		},
 	}
 	flags.register(cmd)
-	for _, unused := range []string{"queue", "ask", "repo", "ref", "branch", "push", "pr", "check", "check-rounds", "check-timeout", "goal", "goal-max-turns", "output-schema"} {
+	for _, unused := range []string{"queue", "ask", "repo", "ref", "branch", "push", "pr", "check", "check-rounds", "check-timeout", "goal", "goal-max-turns", "output-schema", "harness", "harness-command"} {
 		cmd.Flag(unused).Hidden = true
 	}
 	cmd.Flag("toolsets").Usage = "give the agent these `TOOLSETS`, with commas (default: all that are available)"

@@ -39,10 +39,11 @@ func (l *Local) CheckTrials(ctx context.Context, choices queue.Choices) error {
 		return err
 	}
 	p, err := l.profiles.Get(ctx, choices.Profile)
-	if err == nil && !isJudge && choices.Or(p.Choices()).CheckCommand != "" {
-		return invalidf(`a batch takes no --check, from a flag or a profile, since its rows' own checks score it: put the command in each row's "check"`)
+	if err != nil || isJudge {
+		return err
 	}
-	return err
+	// A trial passes over its profile's repository and its asking, but would be held to its check.
+	return checkSourceTakes(queue.SourceBatch, queue.Choices{Options: queue.Options{CheckCommand: p.CheckCommand}})
 }
 
 // judgeProfile is none, unless a submitter lacks the default one. Then it is that submitter's first.

@@ -65,10 +65,27 @@ func (l *Local) checkByThemselves(ctx context.Context, source queue.Source, give
 	if err := checkQueue(given.Queue); err != nil {
 		return err
 	}
-	if given.Ask && source == queue.SourceBatch {
+	return checkSourceTakes(source, given)
+}
+
+// CheckWithoutStore refuses choices that no job of the source can have, in any fleet. It is for a
+// command that has no job to submit yet.
+func CheckWithoutStore(source queue.Source, given queue.Choices) error {
+	// The prompt is still to come.
+	job := queue.Job{NoAgent: true, Source: source, Attended: source == queue.SourceChat}.With(given)
+	return cmp.Or(checkSourceTakes(source, given), checkFitsHarness(job), job.Validate())
+}
+
+// checkSourceTakes refuses the choices that a source's jobs go without.
+func checkSourceTakes(source queue.Source, given queue.Choices) error {
+	switch isBatch := source == queue.SourceBatch; {
+	case given.UsesRepo() && (isBatch || source == queue.SourceChat):
+		return invalidf("a %s takes no repository: --repo is for runs, cron jobs and cards", source)
+	case given.Ask && isBatch:
 		return invalidf("a batch's trials ask no one, since a score must not depend on a person: drop --ask")
-	}
-	if len(given.Skills) > 0 && NeverGets(source, "skills") {
+	case given.CheckCommand != "" && isBatch:
+		return invalidf(`a batch takes no --check, from a flag or a profile, since its rows' own checks score it: put the command in each row's "check"`)
+	case len(given.Skills) > 0 && NeverGets(source, "skills"):
 		return invalidf("%s jobs never get skills: put the text in a profile's instructions (--instructions)", source)
 	}
 	return nil
@@ -81,8 +98,16 @@ func (l *Local) checkWithProfile(ctx context.Context, source queue.Source, given
 			return err
 		}
 	}
-	if err := l.checkRepo(source, given, all, p.Choices()); err != nil {
+	if err := l.checkRepo(given, all, p.Choices()); err != nil {
 		return err
+	}
+	if given.Ask || given.HasHarness() {
+		// Choices do not tell whether their job gets its profile's harness, so only its own counts here.
+		job := queue.Job{Source: source}.With(all)
+		job.Ask = job.Ask || p.Ask
+		if err := checkFitsHarness(job); err != nil {
+			return err
+		}
 	}
 	all = all.Or(p.Choices())
 	if given.SystemPrompt != nil && (len(all.Skills) > 0 || p.Instructions != "") {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/harness"
+	"github.com/drover-fleet/drover/queue"
 )
 
 // checkHarness refuses a name that neither this machine's settings nor a live worker has.
@@ -24,4 +25,25 @@ func (l *Local) checkHarness(ctx context.Context, name string) error {
 		return invalidf("%w", err)
 	}
 	return nil
+}
+
+// checkFitsHarness refuses a job whose own harness cannot do what it asks.
+func checkFitsHarness(job queue.Job) error {
+	if err := harness.CheckJob(job); err != nil {
+		return invalidf("%w", err)
+	}
+	return nil
+}
+
+// checkFitsHarnessWithProfile is checkFitsHarness for a run as its worker will complete it.
+func (l *Local) checkFitsHarnessWithProfile(ctx context.Context, job queue.Job) error {
+	p, err := l.profiles.Get(ctx, job.Profile)
+	if err != nil {
+		return asInvalid(err)
+	}
+	ofProfile := p.Choices()
+	if !harness.TakesFromProfile(job) {
+		ofProfile.Harness, ofProfile.HarnessCommand = "", ""
+	}
+	return checkFitsHarness(job.With(job.Choices().Or(ofProfile)))
 }

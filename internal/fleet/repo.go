@@ -11,22 +11,11 @@ import (
 	"github.com/drover-fleet/drover/queue"
 )
 
-// CheckTakesRepo refuses choices about a repository for a source whose jobs work in no clone.
-func CheckTakesRepo(source queue.Source, given queue.Choices) error {
-	if given.UsesRepo() && (source == queue.SourceBatch || source == queue.SourceChat) {
-		return invalidf("a %s takes no repository: --repo is for runs, cron jobs and cards", source)
-	}
-	return nil
-}
-
 // checkRepo judges the choices that are given, among all that a job has. Only the workers know what they
 // may fetch, so that is checked here only if they have this process's settings.
-func (l *Local) checkRepo(source queue.Source, given, own, profile queue.Choices) error {
+func (l *Local) checkRepo(given, own, profile queue.Choices) error {
 	if !given.UsesRepo() && given.Cwd == "" {
 		return nil
-	}
-	if err := CheckTakesRepo(source, given); err != nil {
-		return err
 	}
 	if own.Cwd == "" {
 		own = own.Or(profile)

@@ -67,6 +67,12 @@ func (l *Local) prepare(ctx context.Context, in client.RunRequest, given queue.C
 // Submit stores a run that has been prepared.
 func (l *Local) Submit(ctx context.Context, p Prepared) (queue.Run, error) {
 	job := p.Job
+	// Only the finished job tells whether it gets its profile's harness.
+	if job.Ask {
+		if err := l.checkFitsHarnessWithProfile(ctx, job); err != nil {
+			return queue.Run{}, err
+		}
+	}
 	// A caller that gives up must not leave a run that is stored but not yet delivered.
 	run, err := l.runs.SubmitFrom(context.WithoutCancel(ctx), job, p.start)
 	if err != nil {
@@ -160,6 +166,11 @@ func (l *Local) RetryOn(ctx context.Context, run queue.Run, in client.RetryReque
 	}
 	if err := l.permitChange(ctx, run.Job.Profile, run.Job, *options.Changes); err != nil {
 		return run, err
+	}
+	if changes := *options.Changes; changes.Ask || changes.HasHarness() {
+		if err := l.checkFitsHarnessWithProfile(ctx, run.Job.With(changes.Or(run.Job.Choices()))); err != nil {
+			return run, err
+		}
 	}
 	options.Queue = cmp.Or(private, options.Queue)
 	run, err = l.runs.Retry(context.WithoutCancel(ctx), run.ID, options)

@@ -1,0 +1,32 @@
+package harness
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/drover-fleet/drover/queue"
+	"github.com/drover-fleet/drover/tools"
+)
+
+// CheckJob refuses a job that has a harness, and needs what only drover's own agent can do.
+func CheckJob(job queue.Job) error {
+	switch {
+	case !job.HasHarness():
+	case job.Attended:
+		return errors.New("a chat needs drover's own agent: drop --harness and --harness-command")
+	// A trial asks no one, whatever its profile says.
+	case job.Ask && job.Source != queue.SourceBatch:
+		return errors.New("a harness runs its own commands, so none can wait for a person: drop --ask, from the job or its profile, or use --harness drover")
+	case job.Scenario != nil && len(job.Scenario.MCPServers) > 0:
+		return errors.New("the task has MCP servers, which only drover's own agent can be given: drop the harness")
+	}
+	return nil
+}
+
+// TakesFromProfile reports whether a job that names no harness gets its profile's. A chat needs drover's own
+// agent. A job with a system prompt and no tools, as a judge's is, wants only a model's answer. And another
+// agent brings a shell of its own, so a job whose toolsets are limited gets one only by naming it.
+func TakesFromProfile(job queue.Job) bool {
+	onlyAnswers := job.SystemPrompt != nil && slices.Equal(job.Toolsets, []string{tools.None})
+	return !job.Attended && !onlyAnswers && len(job.OnlyToolsets) == 0
+}
