@@ -144,3 +144,17 @@ func TestDryRunShowsThePromptsThatTheModelThenGets(t *testing.T) {
 		t.Errorf("the model got %q after\n%s", sent, shown)
 	}
 }
+
+func TestADryRunRefusesTheFlagsThatTheRealRunRefuses(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, sayPrompt)
+	rows := h.write("rows.jsonl", `{"prompt": "2 + 2?", "target": "4"}`)
+	for flag, said := range map[string]string{
+		"--repo=/srv/app": "a batch takes no repository", "--push": "a batch takes no repository", "--ask": "drop --ask",
+		"--check=true": "a batch takes no --check", "--skill=notes": "never get skills",
+		"--judge-model=m": "no row gets one", "--backend=dokker": "unknown backend",
+	} {
+		h.run("batch", "run", rows, flag, "--dry-run").refused(said)
+		h.run("batch", "run", rows, flag, "--out", "out").refused(said)
+	}
+}

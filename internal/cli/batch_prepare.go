@@ -21,6 +21,14 @@ import (
 
 const allowWritableRoot = "terminal.docker_allow_writable_root"
 
+// checkPlan refuses what no fleet could run. It opens no store, so that --dry-run refuses the same.
+func checkPlan(p *batch.Plan) error {
+	if !p.Judged() && p.Judge != (batch.Judge{}) {
+		return errors.New("a judge is named, but no row gets one: add --scorer judge")
+	}
+	return cmp.Or(fleet.CheckWithoutStore(queue.SourceBatch, p.Job.Choices()), fleet.CheckBackend(p.Job.Backend, wiring.BackendNames()))
+}
+
 // prepare refuses a batch that cannot work, and takes the folder of one that can.
 func (b *batchRun) prepare(ctx context.Context, detached bool) error {
 	// The settings may name a folder for all runs, but trials must not share one.
@@ -63,8 +71,6 @@ func (b *batchRun) prepare(ctx context.Context, detached bool) error {
 		if err := b.checkJudge(ctx, b.plan.Judge); err != nil {
 			return err
 		}
-	} else if b.plan.Judge != (batch.Judge{}) {
-		return errors.New("a judge is named, but no row gets one: add --scorer judge")
 	}
 	c := b.circumstances(chosen)
 	c.Detached = detached

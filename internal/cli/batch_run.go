@@ -51,6 +51,9 @@ again those that ended in an error. It exits 0 when every trial has a verdict.`,
 			if err != nil {
 				return badInput(err)
 			}
+			if err := checkPlan(plan); err != nil {
+				return badInput(err)
+			}
 			if flags.dryRun {
 				return a.previewBatch(ctx, plan)
 			}
