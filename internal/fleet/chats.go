@@ -101,7 +101,13 @@ func (c Chats) Resume(ctx context.Context, w ChatWorker, run queue.Run) (err err
 			}
 			return fmt.Errorf("%s: %w", run.Waiting, errWouldWait)
 		default:
-			run, err = c.poll(ctx, run.ID)
+			id := run.ID
+			if run, err = c.poll(ctx, id); err != nil && ctx.Err() != nil {
+				// The worker may have begun since the last look, and the person must then learn how to go on.
+				if last, lastErr := c.runs.Get(context.WithoutCancel(ctx), id); lastErr == nil && last.Worker == w.ID() {
+					run, err = last, nil
+				}
+			}
 		}
 	}
 	if err == nil {
