@@ -49,6 +49,33 @@ func TestTheDashboardReviewsACardWithItsDiffAndItsFiles(t *testing.T) {
 	d.awaitStatus(id, kanban.Done)
 }
 
+func TestTheDashboardMakesBlocksCompletesAndReopensACard(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	d.Press("Board")
+	d.Press("New card")
+	d.Fill("title", "Paint the fence")
+	d.Fill("body", script("Take your time.", waitFor("never")))
+	d.Confirm("Add")
+	d.PressIn("[data-key=running]", "Paint the fence")
+	d.Press("Block")
+	d.Fill("reason", "It rains")
+	d.Confirm("Block")
+	d.See(".crumbs", "blocked")
+	d.See("main", "It rains")
+
+	d.Press("Complete")
+	d.Fill("summary", "Painted by hand")
+	d.Confirm("Complete")
+	d.See(".crumbs", "done")
+	d.See("[data-key=Summary]", "Painted by hand")
+
+	d.Press("Reopen")
+	d.Fill("reason", script("A second coat.", `! kanban_complete {"summary": "Painted twice"}`))
+	d.Confirm("Reopen")
+	d.See("[data-key=Summary]", "Painted twice")
+}
+
 func TestTheDashboardKeepsACardsSecondQuestionFromTheAnswerToItsFirst(t *testing.T) {
 	t.Parallel()
 	d := newDashboard(t)

@@ -75,6 +75,9 @@ func TestEveryPageOfTheDashboardIsAccessibleWhenEmptyFullAndFailing(t *testing.T
 		if down.Load() {
 			return modeltest.Fail(402, "Your credit balance is too low.")
 		}
+		if req.Model == "gone" {
+			return modeltest.Fail(400, "The request has a field that this model does not take.")
+		}
 		return followsScript(ctx, req)
 	})
 	f.home = f.with(prices, "DROVER_APPROVALS_ASK=*deploy*", "DROVER_KANBAN_REVIEW_DISPATCH=false")
@@ -96,10 +99,17 @@ func TestEveryPageOfTheDashboardIsAccessibleWhenEmptyFullAndFailing(t *testing.T
 	d.See("#health", "is down")
 	maps.Copy(failed, map[string]string{"review": "", "fleet": "fleet", "no-run": "runs/run_gone", "no-page": "nowhere"})
 	d.checkPages("failing", failed)
+	d.Visit(failed["compare"])
+	d.See("main", "No row has a verdict in sums-erring", "its trials have errors")
 
+	// Without Redis, each page has only its error to show.
 	d.redis.Kill()
 	d.See("#health", "out of date")
-	d.checkPages("failing", map[string]string{"no-redis": "nowhere"})
+	unread := map[string]string{}
+	for _, name := range []string{"review", "runs", "cron", "board", "graph", "batches", "batch", "compare", "fleet", "tokens", "audit", "webhooks", "webhook"} {
+		unread["no-redis-"+name] = pages[name]
+	}
+	d.checkPages("failing", unread)
 	d.up.kill()
 	d.See("#health", "The server does not answer")
 	d.checkPages("failing", map[string]string{"no-server": "board"})
@@ -157,6 +167,7 @@ func (d dashboard) workOvernight() (full, failed map[string]string) {
 	}
 	before, after := batch("sums-before", 3), batch("sums-after", 5)
 	d.spreadTrialsOverTheNight()
+	erring := ask[struct{ ID string }](d.home, "batch", "run", "sums.jsonl", "--out", "sums-erring", "--toolsets", "none", "--model", "gone", "--detach").ID
 	d.ok("tokens", "create", "ci", "--role", "submitter", "--expires", "30d")
 	d.ok("webhook", "subscribe", "issues", "--prompt", "Label the issue {issue.title}", "--events", "issues")
 	full = map[string]string{
@@ -166,5 +177,6 @@ func (d dashboard) workOvernight() (full, failed map[string]string) {
 	}
 	return full, map[string]string{
 		"run": "runs/" + broken, "dialog-retry": "runs/" + broken + " > Retry", "card": "board/" + data, "job": job("Rotate the logs", "[FAILED] The disk is read-only."),
+		"batch": "batches/" + erring, "compare": "batches/" + before + "?with=" + erring, "no-webhook": "webhooks/gone",
 	}
 }

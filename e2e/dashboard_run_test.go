@@ -7,7 +7,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/drover-fleet/drover/internal/testenv"
 	"github.com/drover-fleet/drover/internal/testenv/browsertest"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -110,12 +114,70 @@ func TestTheDashboardPagesALongRunAndFollowsItToItsEnd(t *testing.T) {
 	d.Press("Latest")
 	d.See(".call", "running")
 
-	browsertest.Eval[bool](d.Window, `new Promise(done => { addEventListener("scroll", () => done(true)); scrollTo(0, 0); scrollTo(0, 1e9); setTimeout(done, 1000, true); })`)
+	d.scrollToTheEnd()
 	d.write("go", "")
 	d.See(".markdown", "A tall reply.")
 	d.Await(inView(".marker", "Succeeded"))
 	d.Await(inView(".crumbs", "succeeded"))
 	d.Await(inView("button", "Start over"))
+}
+
+func (d dashboard) scrollToTheEnd() {
+	browsertest.Eval[bool](d.Window, `new Promise(done => { addEventListener("scroll", () => done(true)); scrollTo(0, 0); scrollTo(0, 1e9); setTimeout(done, 1000, true); })`)
+}
+
+func TestTheDashboardKeepsTheFailureOfAFollowedRunInViewAndCountsOnlyItsWorkingTime(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	steps := []string{"$ seq 7", "$ seq 8", "$ seq 9", "$ seq 10", "$ seq 11", "$ seq 12", waitFor("go"), "$ seq 30", "Done."}
+	id := d.detach("--check", `seq 40; echo the-real-cause; test -e "$E2E_HOME/work/fixed"`, "--check-rounds", "0", script("Long", steps...))
+	d.Visit("runs/" + id)
+	d.See(".call", "until [ -e")
+	d.scrollToTheEnd()
+	d.write("go", "")
+	d.Await("scrollY > innerHeight && " + inView(".marker", "Failed: "))
+	d.Await(inView(".crumbs", "failed"))
+	d.Await(inView("button", "Retry"))
+
+	// The retry comes two hours later.
+	for _, field := range []string{"created", "started", "finished"} {
+		testenv.NoError(t, d.store.Redis().HIncrBy(t.Context(), "drover:run:"+id, field, -2*time.Hour.Microseconds()).Err())
+	}
+	d.write("fixed", "")
+	d.Press("Retry")
+	d.Confirm("Retry")
+	d.See(".crumbs", "succeeded")
+	took := browsertest.Eval[string](d.Window, `[...document.querySelectorAll(".facts dt")].find(e => e.textContent === "Took").nextSibling.textContent.replace(" ", "")`)
+	if shown, worked := testenv.Must(time.ParseDuration(took))(t), time.Duration(d.ended(id).Worked); shown > time.Hour || (shown-worked).Abs() > time.Second {
+		t.Errorf("the page says that it took %s, and it worked for %s", shown, worked)
+	}
+}
+
+func TestTheDashboardSearchesAndFiltersRunsAndDownloadsTheirWork(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	d.DownloadTo(d.work)
+	id := d.finish(script("Plant tulips", "$ echo red > bed.txt", "$ seq 100", "Planted.")).ID
+	d.finish(script("Mow the lawn", "Mown."))
+	d.Press("Runs")
+	d.See("tbody", "Mow the lawn")
+	d.Fill("search", "tulips"+kb.Enter)
+	d.SeeNo("tbody", "Mow the lawn")
+	d.See("tbody", "Plant tulips")
+	d.Await(`[...document.querySelectorAll("select")].some(e => (e.focus(), e === document.activeElement))`)
+	d.Key("w")
+	d.See("main", "No such runs")
+	d.Await(`location.hash.includes("source=webhook")`)
+
+	d.Visit("runs/" + id)
+	d.Press("Download the patch")
+	wantIn(t, d.awaitFile(id+".patch"), "+red")
+	d.Press("Download all")
+	wantIn(t, d.awaitFile(id+".tar"), "bed.txt")
+	d.PressIn(".step", "Show all")
+	d.See(".step .result", "99\n100")
+	d.Press("Theme: auto")
+	d.Await(`document.documentElement.dataset.theme !== "auto"`)
 }
 
 func TestTheDashboardSteersCancelsAndRetriesWithSixWindowsOpen(t *testing.T) {

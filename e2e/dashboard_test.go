@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -211,6 +212,12 @@ func TestTheDashboardRunsAndPausesACronJobOnce(t *testing.T) {
 	d.See("[data-key='Latest result']", "Cut short")
 	d.Press("Its run has all of it.")
 	d.See(".markdown", "the-end")
+
+	d.Do(chromedp.Evaluate[chromedp.Void]("history.back()"))
+	d.Press("Remove")
+	d.See("dialog h2", "Spring cleaning")
+	d.Confirm("Remove")
+	d.See("main", "No cron jobs")
 }
 
 func TestTheDashboardListsGroupsAndComparesEveryTrial(t *testing.T) {
@@ -253,6 +260,53 @@ func TestTheDashboardListsGroupsAndComparesEveryTrial(t *testing.T) {
 	d.See("tr[data-key=row-0]", "broke", "passed0", "failed1")
 	d.Press("Next page")
 	d.Await(`document.querySelectorAll("tbody tr").length === 16`)
+	d.Press("Swap")
+	d.See(".tile", "65 broke, 1 fixed")
+	d.Press("row-1")
+	d.See("dialog .halves", "Answer2", "Answer3")
+}
+
+func TestTheDashboardCancelsABatch(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	prompt, _ := json.Marshal(script("Dawdle", waitFor("never")))
+	d.ok("batch", "run", d.write("slow.jsonl", fmt.Sprintf(`{"prompt": %s, "target": "1"}`, prompt)), "--out", "slow", "--detach")
+	d.Press("Batches")
+	d.Press("slow")
+	d.Press("Its runs")
+	d.See("tbody", "running")
+	d.Do(chromedp.Evaluate[chromedp.Void]("history.back()"))
+	d.Press("Cancel batch")
+	d.See("dialog h2", "slow")
+	d.Confirm("Cancel batch")
+	d.See(".notice", "the batch was cancelled")
+	d.Press("Its runs")
+	d.See("tbody", "cancelled")
+}
+
+func TestSigningOutOfTheDashboardEndsACopyOfTheSessionInAnotherBrowser(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	second := browsertest.Start(t)
+	proof := browsertest.Eval[string](d.Window, "localStorage.proof")
+	second.Open(d.url(""))
+	second.See("form", "API token")
+	d.CopyCookiesTo(second)
+	browsertest.Eval[string](second, fmt.Sprintf("localStorage.proof = %q", proof))
+	second.Do(chromedp.Reload())
+	second.Press("New run")
+	second.Fill("prompt", "Before")
+	second.Confirm("Submit")
+	second.See(".crumbs", "succeeded")
+
+	d.Press("Sign out")
+	d.See("form", "API token")
+	second.See("form", "API token")
+	// The second browser still has the cookie, and it is the server that refuses it.
+	status := browsertest.Eval[int](second, fmt.Sprintf(`fetch("/v1/runs", {method: "POST", body: '{"prompt": "After"}',
+		headers: {"Content-Type": "application/json", "X-Drover-Session": %q}}).then(r => r.status)`, proof))
+	wantEqual(t, "the status of a submission", status, http.StatusUnauthorized)
+	wantEqual(t, "the number of runs", d.countRuns(), 1)
 }
 
 func TestTheDashboardOffersEachRoleOnlyWhatItMayDo(t *testing.T) {

@@ -103,6 +103,9 @@ func sharedRows(batches []Source) (shared []tallies, unpaired int, err error) {
 		if err != nil {
 			return nil, 0, err
 		}
+		if len(rows) == 0 {
+			return nil, 0, fmt.Errorf("%w in %s, so there is nothing to compare: its trials have errors, have no scorer, or have not ended", ErrNoSharedRow, batch.Name)
+		}
 		for id := range rows {
 			scoredBy[id]++
 		}

@@ -46,7 +46,7 @@ export function live(signal, draw, restMs = 2000) {
       update(content, await draw());
       problem.hidden = true;
     } catch (error) {
-      update(problem, notice("bad", content.firstChild ? "Out of date" : "Cannot show this", sentence(messageOf(error))));
+      update(problem, notice("bad", content.firstChild ? "Out of date" : "Cannot show this", h("span.current", null, sentence(messageOf(error)))));
       problem.hidden = false;
     }
     content.removeAttribute("aria-busy");

@@ -18,7 +18,7 @@ export async function trialsPanel(batch, query) {
   const verdicts = [...counts].filter(([each, n]) => n > 0 || each !== "unscored").map(([each, n]) =>
     ({ href: withQuery(here, { status: each }), text: each || "all", current: each === status, note: number(n) }));
   const isUnlisted = !cursor && Boolean(counts.get(status)) && batch.state !== "running";
-  const none = isUnlisted ? empty("The fleet has no list of these trials", "An earlier release ran the batch. Its folder has them all, in report.html.") : empty("No such trials");
+  const none = isUnlisted ? empty("The fleet has no list of these trials", "An earlier release ran the batch. Its folder has them all, in report.html.") : empty(batch.trials ? "No such trials" : "No trial has ended");
   return [tabs("Verdicts", verdicts), panel("", items.length ? trialsTable(items, "2" in batch.pass_at_k) : none), pager(here, query, next)];
 }
 

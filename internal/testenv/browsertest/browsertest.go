@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -189,6 +190,22 @@ func (w Window) DownloadTo(dir string) {
 		_, err := cdp.Call(ctx, t, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir})
 		return err
 	}))
+}
+
+// CopyCookiesTo gives another browser the cookies of the open page, those that no script can read too.
+func (w Window) CopyCookiesTo(other Window) {
+	w.t.Helper()
+	var got network.GetCookiesResult
+	w.Do(chromedp.Func(func(ctx context.Context, t *chromedp.Target) (err error) {
+		got, err = cdp.Call(ctx, t, network.GetCookies, network.GetCookiesParams{})
+		return err
+	}))
+	for _, c := range got.Cookies {
+		other.Do(chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
+			_, err := cdp.Call(ctx, t, network.SetCookie, network.SetCookieParams{Name: c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path})
+			return err
+		}))
+	}
 }
 
 // Violations returns what axe finds serious or critical on the page.
