@@ -61,11 +61,19 @@ func newDashboard(b *testing.B, runs, cards, steps int) dashboard {
 	testenv.NoError(b, os.WriteFile(rows, []byte(strings.Repeat(`{"prompt": "Say done.", "target": "done"}`+"\n", 20)), 0o600))
 	var batch struct{ ID string }
 	testenv.NoError(b, json.Unmarshal(f.output("batch", "run", rows, "--out", "scores", "--toolsets", "none", "--json"), &batch))
+	d := f.openDashboard(b)
+	d.ids = strings.NewReplacer("RUN", run, "CARD", card, "BATCH", batch.ID)
+	return d
+}
+
+// openDashboard signs a browser in, and leaves its window empty.
+func (f *fleet) openDashboard(b *testing.B) dashboard {
 	link := strings.TrimSpace(string(f.output("dashboard")))
-	d := dashboard{Window: browsertest.Start(b), ids: strings.NewReplacer("RUN", run, "CARD", card, "BATCH", batch.ID)}
+	d := dashboard{Window: browsertest.Start(b), ids: strings.NewReplacer()}
 	d.url, _, _ = strings.Cut(link, "/signin")
 	d.Open(link)
 	d.See("h1", "Review")
+	d.Open("about:blank")
 	return d
 }
 
@@ -88,8 +96,6 @@ func (d dashboard) load(b *testing.B, page string) time.Duration {
 
 func BenchmarkDashboard(b *testing.B) {
 	small, large := newDashboard(b, 200, 20, 10), newDashboard(b, 100_000, 2000, 1000)
-	small.Open("about:blank")
-	large.Open("about:blank")
 	for _, page := range dashboardPages {
 		var inSmall, inLarge []time.Duration
 		for range 5 {

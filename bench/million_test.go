@@ -17,7 +17,7 @@ var manyKept = flag.Int("kept", 1_000_000, "how many finished runs the larger st
 func BenchmarkMillion(b *testing.B) {
 	few, many := newFleet(b, "everysec"), newFleet(b, "everysec")
 	for f, count := range map[*fleet]int{few: 10_000, many: *manyKept} {
-		f.start("worker")
+		f.start("up")
 		f.keepRuns(count)
 	}
 	inTurns := func(measure string, rounds int, work func(*fleet)) {
@@ -58,6 +58,13 @@ func BenchmarkMillion(b *testing.B) {
 			b.Fatalf("the page has %d runs: %v", len(runs), err)
 		}
 	})
+	browsers, loads := map[*fleet]dashboard{few: few.openDashboard(b), many: many.openDashboard(b)}, map[*fleet][]time.Duration{}
+	for range 9 {
+		for f, browser := range browsers {
+			loads[f] = append(loads[f], browser.load(b, ""))
+		}
+	}
+	compare("The dashboard's first page", "ms", medianMs(loads[many]), medianMs(loads[few]), atMost(1.5, "1.5×"))
 	// No worker takes these runs, so none works while the other side is timed.
 	inTurns("Submit", 501, func(f *fleet) { f.submit(queue.Job{Prompt: task(0), Queue: "unserved"}) })
 }

@@ -4,96 +4,130 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
+	"maps"
 	"net/http"
-	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/drover-fleet/drover/blob/folder"
 	"github.com/drover-fleet/drover/internal/testenv"
-	"github.com/drover-fleet/drover/kanban"
-	"github.com/drover-fleet/drover/queue"
-	"github.com/drover-fleet/drover/scheduler/cron"
 )
 
 var soakFor = flag.Duration("soak", 0, "run the soak for this long")
 
-// footprint is what a process holds while it is idle.
+const soakToken = "the-token-of-the-soak"
+
+// footprint is what a fleet holds while it is idle.
 type footprint struct {
-	goroutines, files, processes int
+	goroutines, openFiles, processes int
 	// These are the live heap and the resident memory, in MB.
 	heap, resident float64
+	// These count what is in the blob store, and in the worker's home and temporary folder.
+	blobs, onDisk int
+	// keys has each key in Redis, with the number of its entries.
+	keys map[string]int64
 }
 
-// BenchmarkSoak fails if `drover up` holds more after mixed work than before it.
+func (p footprint) entries() (sum int64) {
+	for _, n := range p.keys {
+		sum += n
+	}
+	return sum
+}
+
+func (p footprint) String() string {
+	return fmt.Sprintf("%d goroutines, %d open files, %d processes, %.1f MB of heap, %.1f MB resident, %d keys with %d entries, %d blobs, %d files and folders",
+		p.goroutines, p.openFiles, p.processes, p.heap, p.resident, len(p.keys), p.entries(), p.blobs, p.onDisk)
+}
+
+// BenchmarkSoak fails if a fleet holds more after mixed work than before it, once that work is past its retention.
 func BenchmarkSoak(b *testing.B) {
 	if *soakFor == 0 {
 		b.Skip("run it with make soak")
 	}
-	const token = "the-token-of-the-soak"
-	address := testenv.FreeAddr(b)
-	f := newFleet(b, "everysec", "DROVER_LISTEN="+address, "DROVER_API_TOKEN="+token)
+	address, blobs, temp := testenv.FreeAddr(b), b.TempDir(), b.TempDir()
+	f := newFleet(b, "everysec", "DROVER_LISTEN="+address, "DROVER_API_TOKEN="+soakToken, "DROVER_BLOBS_URL="+folder.URL(blobs), "TMPDIR="+temp,
+		"DROVER_RUNS_RETENTION=80s", "DROVER_KANBAN_RETENTION=80s")
+	work := newMixedWork(f)
 	up := f.start("up")
-	idle := func() footprint {
-		// Go collects garbage at least every two minutes, and idle connections are closed sooner.
-		time.Sleep(150 * time.Second)
-		request := testenv.Must(http.NewRequest(http.MethodGet, "http://"+address+"/metrics", nil))(b)
-		request.Header.Set("Authorization", "Bearer "+token)
-		request.Close = true
-		response, err := http.DefaultClient.Do(request)
-		testenv.NoError(b, err)
-		defer response.Body.Close()
-		metrics := string(testenv.Must(io.ReadAll(response.Body))(b))
-		metric := func(name string) float64 {
-			_, rest, _ := strings.Cut(metrics, "\n"+name+" ")
-			value, _, _ := strings.Cut(rest, "\n")
-			return testenv.Must(strconv.ParseFloat(value, 64))(b)
+	measure := func() footprint {
+		metrics := readMetrics(b, address)
+		return footprint{
+			goroutines: int(metrics("go_goroutines")), openFiles: up.openFiles(b), processes: len(f.shells()) + up.children(b),
+			// The next collection is due at twice the live heap.
+			heap: metrics("go_memstats_next_gc_bytes") / 2e6, resident: up.resident(),
+			blobs: countFiles(blobs, false), onDisk: countFiles(filepath.Join(f.home, ".drover"), true) + countFiles(temp, true), keys: f.keySizes(),
 		}
-		// The next collection is due at twice the live heap.
-		return footprint{int(metric("go_goroutines")), up.openFiles(b), len(f.shells()) + up.children(b), metric("go_memstats_next_gc_bytes") / 2e6, up.resident()}
 	}
+	// This leaves time for the retention, the minute whose runs are tallied, and a worker's next round of tidying.
+	// Go collects garbage, and closes idle connections, sooner than that.
+	const rest = 270 * time.Second
 
 	// What is set up on first use is no leak, so the starting level follows a first round.
-	f.mixedWork(10 * time.Second)
-	before := idle()
-	runs := f.count(queue.Succeeded)
-	f.mixedWork(*soakFor)
-	after := idle()
-	fmt.Printf("%d runs in %s\nbefore: %+v\nafter:  %+v\n", f.count(queue.Succeeded)-runs, *soakFor, before, after)
+	work.keepGoing(10 * time.Second)
+	time.Sleep(rest)
+	before := measure()
+	fmt.Println(work.keepGoing(*soakFor))
+	busy := measure()
+	time.Sleep(rest)
+	after := measure()
+	fmt.Printf("before: %s\nat its end: %s\nafter: %s\n", before, busy, after)
+
 	// Redis's pool keeps as many connections as were once in use together.
 	const pool, slack = 10, 1.25
-	if after.goroutines > before.goroutines || after.files > before.files+pool || after.processes > before.processes ||
+	if after.goroutines > before.goroutines || after.openFiles > before.openFiles+pool || after.processes > before.processes ||
 		after.heap > before.heap*slack || after.resident > before.resident*slack {
 		b.Error("the process holds more than it did")
 	}
+	if after.blobs > before.blobs || after.onDisk > before.onDisk {
+		b.Error("more is on disk than there was")
+	}
+	for _, key := range slices.Sorted(maps.Keys(after.keys)) {
+		// The audit log is kept for a day at least.
+		if after.keys[key] > before.keys[key] && key != "drover:audit" {
+			b.Errorf("%s has %d entries, and had %d", key, after.keys[key], before.keys[key])
+		}
+	}
 }
 
-// mixedWork keeps cron jobs, chains of cards and batches going, and returns once all their runs have ended.
-func (f *fleet) mixedWork(span time.Duration) {
-	ctx, jobs, cards := f.tb.Context(), cron.NewStore(f.store), kanban.NewStore(f.store)
-	var scheduled []cron.Job
-	for range 5 {
-		scheduled = append(scheduled, testenv.Must(jobs.Create(ctx, cron.Spec{Prompt: task(2), Schedule: "every 2s"}))(f.tb))
+// readMetrics returns a lookup of the server's metrics, as they are now.
+func readMetrics(b *testing.B, address string) func(name string) float64 {
+	request := testenv.Must(http.NewRequest(http.MethodGet, "http://"+address+"/metrics", nil))(b)
+	request.Header.Set("Authorization", "Bearer "+soakToken)
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	testenv.NoError(b, err)
+	defer response.Body.Close()
+	metrics := string(testenv.Must(io.ReadAll(response.Body))(b))
+	return func(name string) float64 {
+		_, rest, _ := strings.Cut(metrics, "\n"+name+" ")
+		value, _, _ := strings.Cut(rest, "\n")
+		return testenv.Must(strconv.ParseFloat(value, 64))(b)
 	}
-	dataset := filepath.Join(f.home, "rows.jsonl")
-	testenv.NoError(f.tb, os.WriteFile(dataset, []byte(strings.Repeat(fmt.Sprintf("{\"prompt\":%q,\"check\":\"true\"}\n", task(2)), 20)), 0o600))
-	for end := time.Now().Add(span); time.Now().Before(end); {
-		round := time.After(5 * time.Second)
-		var parents []string
-		for range 10 {
-			parents = []string{testenv.Must(cards.Create(ctx, kanban.Draft{Title: task(2), Parents: parents}))(f.tb).ID}
+}
+
+func countFiles(dir string, foldersToo bool) (count int) {
+	// What is deleted during the walk does not count.
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && (foldersToo || !entry.IsDir()) {
+			count++
 		}
-		f.output("batch", "run", dataset, "--out", testenv.Must(os.MkdirTemp(f.home, "batch"))(f.tb))
-		testenv.Eventually(f.tb, "the last card is done", func() bool { return testenv.Must(cards.Get(ctx, parents[0]))(f.tb).Status == kanban.Done })
-		<-round
+		return nil
+	})
+	return count
+}
+
+// keySizes returns each key with the number of its entries. A string has one.
+func (f *fleet) keySizes() map[string]int64 {
+	ctx, client, sizes := f.tb.Context(), f.store.Redis(), map[string]int64{}
+	counters := map[string]string{"hash": "HLEN", "list": "LLEN", "set": "SCARD", "zset": "ZCARD", "stream": "XLEN", "string": "EXISTS", "none": "EXISTS"}
+	for _, key := range testenv.Must(client.Keys(ctx, "*").Result())(f.tb) {
+		sizes[key] = testenv.Must(client.Do(ctx, counters[client.Type(ctx, key).Val()], key).Int64())(f.tb)
 	}
-	for _, job := range scheduled {
-		testenv.Must(jobs.Remove(ctx, job.ID))(f.tb)
-	}
-	testenv.Eventually(f.tb, "the fleet is idle", func() bool { return f.count(queue.Queued)+f.count(queue.Running) == 0 })
-	if failed := f.count(queue.Failed); failed > 0 {
-		f.tb.Errorf("%d runs failed", failed)
-	}
+	return sizes
 }
