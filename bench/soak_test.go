@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -56,12 +57,20 @@ func BenchmarkSoak(b *testing.B) {
 	work := newMixedWork(f)
 	up := f.start("up")
 	measure := func() footprint {
-		metrics := readMetrics(b, address)
+		// A request to Redis has a goroutine for a moment, so the least of some readings counts.
+		metrics, goroutines := readMetrics(b, address), math.Inf(1)
+		for range 10 {
+			goroutines = min(goroutines, readMetrics(b, address)("go_goroutines"))
+			time.Sleep(130 * time.Millisecond)
+		}
+		home := filepath.Join(f.home, ".drover")
 		return footprint{
-			goroutines: int(metrics("go_goroutines")), openFiles: up.openFiles(b), processes: len(f.shells()) + up.children(b),
+			goroutines: int(goroutines), openFiles: up.openFiles(b), processes: len(f.shells()) + up.children(b),
 			// The next collection is due at twice the live heap.
 			heap: metrics("go_memstats_next_gc_bytes") / 2e6, resident: up.resident(),
-			blobs: countFiles(blobs, false), onDisk: countFiles(filepath.Join(f.home, ".drover"), true) + countFiles(temp, true), keys: f.keySizes(),
+			blobs: countFiles(blobs, false), keys: f.keySizes(),
+			// A mirror has every branch of its repository, and the soak's pull requests stay open.
+			onDisk: countFiles(home, true) - countFiles(filepath.Join(home, "repos"), true) + countFiles(temp, true),
 		}
 	}
 	// This leaves time for the retention, the minute whose runs are tallied, and a worker's next round of tidying.
@@ -88,8 +97,8 @@ func BenchmarkSoak(b *testing.B) {
 		b.Error("more is on disk than there was")
 	}
 	for _, key := range slices.Sorted(maps.Keys(after.keys)) {
-		// The audit log is kept for a day at least.
-		if after.keys[key] > before.keys[key] && key != "drover:audit" {
+		// No setting keeps the audit log for less than a day, nor each hour's spend for less than a month.
+		if after.keys[key] > before.keys[key] && key != "drover:audit" && key != "drover:spending" {
 			b.Errorf("%s has %d entries, and had %d", key, after.keys[key], before.keys[key])
 		}
 	}

@@ -54,6 +54,17 @@ func (s *Store) OpenAccount(ctx context.Context, name string, budget Budget, atL
 	return nil
 }
 
+// CloseAccount forgets an account's budget and what it has spent. It leaves one that was
+// opened within the idle time, or that runs are parked for.
+//
+// Plumbing: a batch's account goes with the batch's record.
+func (s *Store) CloseAccount(ctx context.Context, name string, idle time.Duration) error {
+	if err := s.call(ctx, closeAccountScript, name, idle.Microseconds()).Err(); err != nil {
+		return fmt.Errorf("close the account %s: %w", name, err)
+	}
+	return nil
+}
+
 // AccountSpent reports whether the account's budget is used up.
 func (s *Store) AccountSpent(ctx context.Context, name string) (bool, error) {
 	reason, err := s.call(ctx, spentScript, name, 0, 0).Text()

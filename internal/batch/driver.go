@@ -34,10 +34,15 @@ type Driver struct {
 	Log     *zap.Logger
 }
 
-// Run returns when ctx has ended, and its batches are free for another driver.
+// Run returns when ctx has ended, and its batches are free for another driver. Meanwhile it also removes what is left of expired batches.
 func (d *Driver) Run(ctx context.Context) {
 	var batches sync.WaitGroup
 	defer batches.Wait()
+	batches.Go(func() {
+		for clock.Sleep(ctx, time.Minute) == nil {
+			d.Store.prune(ctx)
+		}
+	})
 	wake.Loop(ctx, d.Store.redis, openChannel, d.Log, func(context.Context) (time.Duration, error) {
 		l, sleep, err := d.Store.claim(ctx, "", d.Lease)
 		if l != nil {

@@ -117,16 +117,20 @@ func (s *Store) SaveBatch(ctx context.Context, r protocol.Record) error {
 	return err
 }
 
-// prune takes expired records out of the index. Each batch adds one entry and removes
-// up to a hundred, so the index stays small.
+// prune removes the index entries and the accounts of batches whose records have expired.
+// It looks at the oldest hundred, and ignores failures, since the next call tries again.
 func (s *Store) prune(ctx context.Context) {
 	oldest := s.redis.ZRange(ctx, indexKey, 0, 99).Val()
-	if len(oldest) == 0 {
+	pipe, kept := s.redis.Pipeline(), make([]*redis.IntCmd, len(oldest))
+	for i, id := range oldest {
+		kept[i] = pipe.Exists(ctx, recordKey(id), heartbeatKey(id))
+	}
+	if _, err := pipe.Exec(ctx); err != nil {
 		return
 	}
-	kept, err := s.load(ctx, oldest)
-	for _, id := range oldest {
-		if _, ok := kept[id]; !ok && err == nil {
+	for i, id := range oldest {
+		// A batch that is resumed at this moment has just opened its account, and so keeps it.
+		if kept[i].Val() == 0 && s.runs.CloseAccount(ctx, id, s.retention) == nil {
 			s.redis.ZRem(ctx, indexKey, id)
 		}
 	}

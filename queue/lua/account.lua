@@ -9,10 +9,5 @@ redis.call('HSET', key, 'max_tokens', max_tokens, 'max_cost', max_cost,
 redis.call('ZADD', P .. 'accounts', int(now), name)
 if not account_spent(account_of(name)) then unpark_up_to('account:' .. name, -1) end
 
-for _, old in ipairs(due('accounts', now - tonumber(retention), 100)) do
-  if redis.call('EXISTS', P .. 'held:account:' .. old) == 0 then
-    redis.call('ZREM', P .. 'accounts', old)
-    redis.call('DEL', P .. 'account:' .. old)
-  end
-end
+for _, old in ipairs(due('accounts', now - tonumber(retention), 100)) do remove_account(old) end
 return 'ok'

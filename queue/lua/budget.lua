@@ -39,6 +39,13 @@ local function account_spent(account)
   return limit and 'the total budget of ' .. limit .. ' is spent: work goes on once it is raised'
 end
 
+-- remove_account leaves one that runs are parked for.
+local function remove_account(name)
+  if redis.call('EXISTS', P .. 'held:account:' .. name) == 1 then return end
+  redis.call('ZREM', P .. 'accounts', name)
+  redis.call('DEL', P .. 'account:' .. name)
+end
+
 local function begin_day(day)
   redis.call('HSET', P .. 'today', 'day', day, 'tokens', 0, 'cost', 0)
   for _, field in ipairs(redis.call('HKEYS', P .. 'spending')) do
