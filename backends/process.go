@@ -67,6 +67,9 @@ type Process struct {
 	Preview string
 }
 
+// processPrefix starts a background process's id, which also names its folder.
+const processPrefix = "proc_"
+
 // Start runs a script in the background, with a copy of the shell's state. It
 // lives, with its output and its open input, until the sandbox is closed, so
 // a session that attaches finds it. At most 64 run at once, and the last 64
@@ -85,8 +88,8 @@ func (sh *Shell) Start(ctx context.Context, b Background) (Process, error) {
 	if len(known)-len(exited) >= maxProcesses {
 		return Process{}, fmt.Errorf("%d background processes are running already: kill one first", maxProcesses)
 	}
-	sh.session.startedProcess.Store(true)
-	id := "proc_" + randid.Hex(12)
+	sh.session.mayHaveProcesses.Store(true)
+	id := processPrefix + randid.Hex(12)
 	args := []string{id, b.Dir, strconv.FormatBool(b.PTY), strconv.FormatInt(time.Now().UnixNano(), 10), script("common", "monitor"), b.Label}
 	for _, p := range exited[:max(0, len(exited)-maxProcesses)] {
 		args = append(args, p.ID)
@@ -103,7 +106,7 @@ func (s *Session) Processes(ctx context.Context) ([]Process, error) {
 }
 
 // MayHaveProcesses reports, without asking the sandbox, whether a background process may have been started in it.
-func (s *Session) MayHaveProcesses() bool { return s.token != "" || s.startedProcess.Load() }
+func (s *Session) MayHaveProcesses() bool { return s.mayHaveProcesses.Load() }
 
 // Process returns one background process. Like the other methods that take an
 // id, it may return ErrNoProcess.

@@ -35,8 +35,8 @@ type Session struct {
 	own *Shell
 	// starting keeps the count of background processes exact.
 	starting sync.Mutex
-	// startedProcess is set once this session has started a background process.
-	startedProcess atomic.Bool
+	// mayHaveProcesses is false while it is known that no session has started a background process.
+	mayHaveProcesses atomic.Bool
 
 	mu       sync.Mutex
 	shells   map[string]*Shell
@@ -84,6 +84,7 @@ func newSession(sandbox Sandbox, spec Spec, token string) *Session {
 	if host, ok := sandbox.(child.Host); ok && host.Bash() != "" {
 		s.host = host
 	}
+	s.mayHaveProcesses.Store(token != "")
 	s.own = newShell(s, "own")
 	return s
 }

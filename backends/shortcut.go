@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -104,6 +105,7 @@ func (s *Session) attachIfIdle(attempt int64) bool {
 	for _, home := range homes {
 		_ = os.RemoveAll(home) // What is left goes with the sandbox.
 	}
+	s.mayHaveProcesses.Store(slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), processPrefix) }))
 	return true
 }
 

@@ -92,6 +92,7 @@ type Consumer struct {
 	started  time.Time
 
 	slots *slots
+	pacer pacer
 	hook  *dequeueHook
 	tasks *asynq.Server
 	// Renewals have a client of their own, so that they never wait for a connection

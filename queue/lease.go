@@ -209,16 +209,17 @@ func (l *Lease) Confirm(ctx context.Context) error {
 // took a good part of a lease, perhaps because this process was frozen, no longer shows that
 // the lease is held.
 func (l *Lease) writePromptly(ctx context.Context, script lua.Script, args ...any) error {
-	for {
-		sent := time.Now()
-		if err := l.write(ctx, script, args...); err != nil {
-			return err
-		}
-		if time.Since(sent) < l.consumer.cfg.Lease/2 {
-			return nil
-		}
-		script, args = confirmScript, nil
+	sent := time.Now()
+	err := l.write(ctx, script, args...)
+	if err == nil {
+		// This wait counts as part of the answer's time, since the lease may end during it.
+		l.consumer.pacer.wait()
 	}
+	for err == nil && time.Since(sent) >= l.consumer.cfg.Lease/2 {
+		sent = time.Now()
+		err = l.write(ctx, confirmScript)
+	}
+	return err
 }
 
 // Finish ends the run. The outcome's state must be final.

@@ -139,7 +139,8 @@ func (c *checkpointer) watchBackground() {
 			if c.finishing.Load() {
 				return
 			}
-			if c.last == nil || len(c.last.Processes) > 0 {
+			// After a takeover, the timers of many runs fire together. Confirming the lease also paces them.
+			if (c.last == nil || len(c.last.Processes) > 0) && c.attempt.lease.Confirm(c.ctx) == nil {
 				c.takeOrWarn(c.attempt.fileState().length, false)
 			}
 			c.timer.Reset(interval)

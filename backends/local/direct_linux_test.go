@@ -43,6 +43,21 @@ func attach(t *testing.T, backend backends.Backend, previous *backends.Session) 
 	return session
 }
 
+func TestATakeoverKnowsWhetherThereAreBackgroundProcessesToWatch(t *testing.T) {
+	testenv.Need(t, "bash")
+	backend := newBackend(t, systemPath)
+	first := open(t, backend)
+	run(t, first, "true")
+	second := attach(t, backend, first)
+	if second.MayHaveProcesses() {
+		t.Error("a sandbox that never had one may have a process")
+	}
+	testenv.Must(second.Shell("").Start(t.Context(), backends.Background{Script: "sleep 600"}))(t)
+	if !attach(t, backend, second).MayHaveProcesses() {
+		t.Error("its process would not be watched")
+	}
+}
+
 func TestAShellHasNoProcessBetweenItsCommands(t *testing.T) {
 	testenv.Need(t, "bash")
 	session := open(t, newBackend(t, systemPath))
