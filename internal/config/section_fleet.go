@@ -75,7 +75,7 @@ type Checkpoints struct {
 type Server struct {
 	Listen    string `yaml:"listen" env:"DROVER_LISTEN" default:"127.0.0.1:7420" help:"The address of the API and the dashboard. Port 0 takes any free one."`
 	URL       string `yaml:"url" env:"DROVER_URL" as:"url" schemes:"http,https" secret:"password" help:"Commands go through the server at this address, with the API token, and need no Redis."`
-	PublicURL string `yaml:"public_url" as:"url" schemes:"http,https" help:"The dashboard's address as people reach it, for the link in a delivered question. Unset: the address that it listens on."`
+	PublicURL string `yaml:"public_url" as:"url" schemes:"http,https" help:"The dashboard's address as people reach it, for a webhook's address and the link in a delivered question. Unset: the address that it listens on."`
 	Token     string `yaml:"token" env:"DROVER_API_TOKEN" secret:"true" help:"The token of a command that goes through a server. A server takes it as an admin's. Unset: one is made and kept in the home, in api-token."`
 }
 

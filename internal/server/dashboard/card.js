@@ -96,7 +96,7 @@ const cardFacts = (card) => facts([
   ["Reviewer", card.reviewer],
   ...changeFacts(card),
   ["Priority", card.priority],
-  ["Workspace", `${card.workspace.kind} ${card.workspace.path ?? ""}`],
+  ["Workspace", card.job?.repo ? "a clone of its repository" : `${card.workspace.kind} ${card.workspace.path ?? ""}`],
   ["Made by", card.created_by],
   ["Created", clock(card.created_at)],
   ...choiceFacts(card.job ?? {}),

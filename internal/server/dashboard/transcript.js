@@ -17,6 +17,7 @@ const REASONS = {
   postponed: "Tried again, since the last worker could not go on",
   answer: "Going on with the answer",
   follow_up: "Opened again by a message",
+  resume: "The chat was resumed",
   retry: "Retried",
 };
 
