@@ -7,8 +7,8 @@ import (
 
 // pacer keeps a crowd of runs from starving the consumer's own goroutines.
 //
-// Thousands of model calls can end in the same second, as they do after a takeover or an outage. Each run then
-// writes to its journal, and goes on to milliseconds of work, such as starting a command. Go's scheduler
+// Thousands of runs can wake in the same second, as they do for their checkpoints after a takeover. Each
+// confirms its lease or writes to its journal, and goes on to milliseconds of work, such as starting a command. Go's scheduler
 // has no priorities, so the renewal of leases would queue behind all of that, and every lease would run out.
 type pacer struct{ mu sync.Mutex }
 
