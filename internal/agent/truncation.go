@@ -50,7 +50,8 @@ func (a *Agent) watchCounts(e transcript.Event) {
 		if counted == 0 {
 			return
 		}
-		if p.baseTokens == 0 || counted-p.baseTokens >= fewestTokensIn(a.state.Messages[p.baseMessages:]) {
+		// A count that has not grown needs no estimate, which would go through ever more of the conversation.
+		if growth := counted - p.baseTokens; p.baseTokens == 0 || growth > 0 && growth >= fewestTokensIn(a.state.Messages[p.baseMessages:]) {
 			p.baseTokens, p.baseMessages = counted, len(a.state.Messages)
 		}
 		p.thinking += e.Reply.Usage.OutputTokens
