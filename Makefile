@@ -87,7 +87,7 @@ BENCH ?= .
 bench: ## Measure drover beside its baselines; needs Linux, root and the tests' services
 	CI=true $(GO) test ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h
 
-soak: ## Look for leaks in 15 minutes of mixed work; needs Linux and redis-server
+soak: ## Look for leaks in 15 minutes of mixed work; needs Linux, redis-server and gitea
 	CI=true $(GO) test ./bench -run '^$$' -bench Soak -benchtime 1x -timeout 1h -soak 15m
 
 # The API check is a module of its own, which ./... does not include.
