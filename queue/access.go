@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 
@@ -32,9 +33,12 @@ var clusterWords = lazy.Regexp(`^(CROSSSLOT|MOVED|CLUSTERDOWN)|cluster mode|hash
 func (s *Store) connectionError(err error) error {
 	addr := s.dialer.addr
 	refusal, answered := errors.AsType[redis.Error](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, ErrFull):
 		return err
+	case untrusted:
+		return fmt.Errorf("cannot trust the Redis at %s (%w): use the host name that its certificate has, and name its authority's file in SSL_CERT_FILE", addr, err)
 	case redis.IsAuthError(err):
 		return fmt.Errorf("cannot sign in to Redis at %s (%w): put the right password in its URL", addr, err)
 	case answered && clusterWords().MatchString(refusal.Error()):

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -47,6 +48,16 @@ func TestARefusedInfoIsNamedAsARisk(t *testing.T) {
 	t.Parallel()
 	if risks := fmt.Sprint(openAs(t, "+@all -@dangerous ~* &*").Risks(t.Context())); !strings.Contains(risks, "refuses INFO") {
 		t.Errorf("got risks %s", risks)
+	}
+}
+
+func TestACertificateThatIsNotTrustedIsNamedWithItsFix(t *testing.T) {
+	t.Parallel()
+	// The client gives up during the handshake, so what the server would speak after it does not matter.
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	if _, err := Open(t.Context(), Config{URL: "rediss://" + server.Listener.Addr().String()}, zap.NewNop()); err == nil || !strings.Contains(err.Error(), "SSL_CERT_FILE") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -253,7 +253,11 @@ func (h *home) convertFilters(written []routeFilter, n *notes) (filters []webhoo
 
 // readValues reads a file of in_file: a JSON list, the keys of a JSON object, or else lines.
 func (h *home) readValues(path string) (values []json.RawMessage, err error) {
-	content, err := readInside(h.dir, below(path, ".hermes"), 256<<10)
+	dir, err := filepath.Abs(h.dir)
+	if err != nil {
+		return nil, err
+	}
+	content, err := readInside(dir, below(strings.TrimPrefix(path, dir+"/"), ".hermes"), 256<<10)
 	if err != nil {
 		return nil, err
 	}

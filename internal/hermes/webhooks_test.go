@@ -3,6 +3,7 @@ package hermes
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -65,4 +66,11 @@ func TestWebhooksAreCarriedOverOrNamed(t *testing.T) {
 	if strings.Contains(report, "kept-private") || strings.Contains(report, "setting platforms") {
 		t.Errorf("the report is %s", report)
 	}
+}
+
+func TestAFiltersFileIsFoundInAHomeOfAnyName(t *testing.T) {
+	f := newFixture(t, map[string]string{"bots.txt": "renovate\n"})
+	list := filepath.Join(f.dir, "bots.txt")
+	f.write(filepath.Join(f.dir, "config.yaml"), "platforms: {webhook: {enabled: true, extra: {routes: {bots: {filters: [{field: a, in_file: "+list+"}]}}}}}")
+	f.carry("bots imported", "a copy of "+list)
 }
