@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -31,6 +32,24 @@ func (p process) resident() float64 { return p.megabytes("status", "VmRSS") }
 
 func (p process) openFiles(tb testing.TB) int {
 	return len(testenv.Must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", p)))(tb))
+}
+
+// connectionsTo counts the open files that are TCP connections to an IPv4 address of this machine.
+func (p process) connectionsTo(tb testing.TB, address string) (count int) {
+	port := fmt.Sprintf(":%04X", testenv.Must(netip.ParseAddrPort(address))(tb).Port())
+	sockets := map[string]bool{}
+	for line := range strings.Lines(p.file("net/tcp")) {
+		const remote, inode = 2, 9
+		if fields := strings.Fields(line); len(fields) > inode && strings.HasSuffix(fields[remote], port) {
+			sockets["socket:["+fields[inode]+"]"] = true
+		}
+	}
+	for _, fd := range testenv.Must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p)))(tb) {
+		if target, _ := os.Readlink(fd); sockets[target] {
+			count++
+		}
+	}
+	return count
 }
 
 // shells lists the processes of a fleet's sandboxes, which have its home in their environment.

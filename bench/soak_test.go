@@ -25,7 +25,9 @@ const soakToken = "the-token-of-the-soak"
 
 // footprint is what a fleet holds while it is idle.
 type footprint struct {
-	goroutines, openFiles, processes int
+	goroutines, processes int
+	// Redis's pools keep as many connections as were once in use together, so those are counted apart from other open files.
+	openFiles, connections int
 	// These are the live heap and the resident memory, in MB.
 	heap, resident float64
 	// These count what is in the blob store, and in the worker's home and temporary folder.
@@ -42,8 +44,8 @@ func (p footprint) entries() (sum int64) {
 }
 
 func (p footprint) String() string {
-	return fmt.Sprintf("%d goroutines, %d open files, %d processes, %.1f MB of heap, %.1f MB resident, %d keys with %d entries, %d blobs, %d files and folders",
-		p.goroutines, p.openFiles, p.processes, p.heap, p.resident, len(p.keys), p.entries(), p.blobs, p.onDisk)
+	return fmt.Sprintf("%d goroutines, %d open files and %d connections to Redis, %d processes, %.1f MB of heap, %.1f MB resident, %d keys with %d entries, %d blobs, %d files and folders",
+		p.goroutines, p.openFiles, p.connections, p.processes, p.heap, p.resident, len(p.keys), p.entries(), p.blobs, p.onDisk)
 }
 
 // BenchmarkSoak fails if a fleet holds more after mixed work than before it, once that work is past its retention.
@@ -63,9 +65,9 @@ func BenchmarkSoak(b *testing.B) {
 			goroutines = min(goroutines, readMetrics(b, address)("go_goroutines"))
 			time.Sleep(130 * time.Millisecond)
 		}
-		home := filepath.Join(f.home, ".drover")
+		home, connections := filepath.Join(f.home, ".drover"), up.connectionsTo(b, f.store.Redis().Options().Addr)
 		return footprint{
-			goroutines: int(goroutines), openFiles: up.openFiles(b), processes: len(f.shells()) + up.children(b),
+			goroutines: int(goroutines), openFiles: up.openFiles(b) - connections, connections: connections, processes: len(f.shells()) + up.children(b),
 			// The next collection is due at twice the live heap.
 			heap: metrics("go_memstats_next_gc_bytes") / 2e6, resident: up.resident(),
 			blobs: countFiles(blobs, false), keys: f.keySizes(),
@@ -87,9 +89,8 @@ func BenchmarkSoak(b *testing.B) {
 	after := measure()
 	fmt.Printf("before: %s\nat its end: %s\nafter: %s\n", before, busy, after)
 
-	// Redis's pool keeps as many connections as were once in use together.
-	const pool, slack = 10, 1.25
-	if after.goroutines > before.goroutines || after.openFiles > before.openFiles+pool || after.processes > before.processes ||
+	const poolSize, slack = 32, 1.25
+	if after.goroutines > before.goroutines || after.openFiles > before.openFiles || after.connections > before.connections+poolSize || after.processes > before.processes ||
 		after.heap > before.heap*slack || after.resident > before.resident*slack {
 		b.Error("the process holds more than it did")
 	}
