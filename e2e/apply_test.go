@@ -58,6 +58,8 @@ func TestAnExportAppliedToAnEmptyFleetGivesTheSameFleet(t *testing.T) {
 	p := client.Profile{Name: "writer", Description: "Writes: well", Instructions: "Be brief.\n\n  - Really. 🚀\n", Grants: []string{"check", "workspace:team-*"}}
 	fields.Copy(&p, &inRepo, fields.Of(&p).Names())
 	api.send(200, "POST /v1/profiles", filled(t, &p))
+	// A job with a harness cannot ask, so the reminder below has that choice.
+	inRepo.Ask = false
 	source.ok("profile", "set", "default", "--system-prompt", "")
 	source.write("skills/team/notes/SKILL.md", "---\nname: notes\ndescription: Notes.\n---\nWrite.  \n")
 	source.write("skills/team/notes/scripts/run.sh", "#!/bin/sh\necho 'a: b'\n")
@@ -69,16 +71,16 @@ func TestAnExportAppliedToAnEmptyFleetGivesTheSameFleet(t *testing.T) {
 	first := decode[cron.Job](t, api.send(201, "POST /v1/cron", string(testenv.Must(json.Marshal(job))(t))))
 	job.Prompt, job.Timezone, job.Repeat, job.Retries, job.Overlap, job.Missed = "no: 5", "Europe/Paris", 3, 2, cron.OverlapQueue, cron.MissedSkip
 	job.Deliver, job.ContextFrom, job.NoAgent, job.Choices = queue.Names{"ops"}, []string{first.ID}, false, inRepo
-	second := decode[cron.Job](t, api.send(201, "POST /v1/cron", filled(t, &job, append(fields.Of(&job.Reporting).Names(), "cwd", "no_agent")...)))
+	second := decode[cron.Job](t, api.send(201, "POST /v1/cron", filled(t, &job, append(fields.Of(&job.Reporting).Names(), "cwd", "no_agent", "ask")...)))
 	report := filled(t, &queue.Reporting{Report: true, ReportSince: "7d", ReportBy: "model"})
 	api.send(201, "POST /v1/cron", `{"schedule": "@yearly", `+report[1:])
 	source.ok("cron", "pause", second.ID)
-	source.ok("cron", "create", "2099-01-15T09:00", "Once", "--name", "a reminder", "--context-from", second.ID)
+	source.ok("cron", "create", "2099-01-15T09:00", "Once", "--name", "a reminder", "--ask", "--context-from", second.ID)
 	api.send(200, "POST /v1/webhooks", filled(t, &client.Webhook{
 		Name: "triage", Description: "Labels", Events: []string{"issues", "Issue Hook"}, Prompt: "{issue.title}", SecretEnv: "GITEA_WEBHOOK_SECRET",
 		Filters:   []client.WebhookFilter{{Not: &client.WebhookFilter{Field: "sender.id", In: []json.RawMessage{[]byte("7"), []byte(`"8"`), []byte("null")}}}},
 		RateLimit: 5, MaxBodyBytes: 1000, Deliver: queue.Names{"ops"}, Choices: inRepo,
-	}, "cwd"))
+	}, "ask", "cwd"))
 
 	want, exported := setUpAsListed(source), source.ok("export")
 	wantEqual(t, "the export through a server", source.remote(link).ok("export"), exported)

@@ -218,7 +218,7 @@ func TestEveryTrialOfABatchIsListedByVerdictGroupedAndCompared(t *testing.T) {
 		f.same([]any{len(errored), err}, []any{1, nil})
 
 		f.publishBatch("batch_c", 0, nil)
-		f.refused(client.CodeConflict, "one dataset")(f.CompareBatches(f.ctx, "batch_a", client.CompareQuery{With: "batch_c"}))
+		f.refused(client.CodeConflict, "nothing to compare")(f.CompareBatches(f.ctx, "batch_a", client.CompareQuery{With: "batch_c"}))
 		f.refused(client.CodeBatchNotFound, "batch_x")(f.BatchTrials(f.ctx, "batch_x", client.TrialQuery{}))
 	})
 }
