@@ -55,12 +55,12 @@ func TestAnExportAppliedToAnEmptyFleetGivesTheSameFleet(t *testing.T) {
 	inRepo := everyChoice(t, t.TempDir())
 	inFolder := inRepo
 	inRepo.Cwd, inFolder.Options = "", queue.Options{}
+	// A job with a harness cannot ask, so the default profile and the reminder have that choice.
+	inRepo.Ask = false
 	p := client.Profile{Name: "writer", Description: "Writes: well", Instructions: "Be brief.\n\n  - Really. 🚀\n", Grants: []string{"check", "workspace:team-*"}}
 	fields.Copy(&p, &inRepo, fields.Of(&p).Names())
-	api.send(200, "POST /v1/profiles", filled(t, &p))
-	// A job with a harness cannot ask, so the reminder below has that choice.
-	inRepo.Ask = false
-	source.ok("profile", "set", "default", "--system-prompt", "")
+	api.send(200, "POST /v1/profiles", filled(t, &p, "ask"))
+	source.ok("profile", "set", "default", "--system-prompt", "", "--ask")
 	source.write("skills/team/notes/SKILL.md", "---\nname: notes\ndescription: Notes.\n---\nWrite.  \n")
 	source.write("skills/team/notes/scripts/run.sh", "#!/bin/sh\necho 'a: b'\n")
 	source.write("skills/team/notes/logo.png", "\x89PNG\r\n\x00\xff")
