@@ -55,7 +55,7 @@ func TestAnExportAppliedToAnEmptyFleetGivesTheSameFleet(t *testing.T) {
 	inRepo := everyChoice(t, t.TempDir())
 	inFolder := inRepo
 	inRepo.Cwd, inFolder.Options = "", queue.Options{}
-	// A job with a harness cannot ask, so the default profile and the reminder have that choice.
+	// A job with a harness cannot ask, so the default profile, the reminder and a second webhook have that choice.
 	inRepo.Ask = false
 	p := client.Profile{Name: "writer", Description: "Writes: well", Instructions: "Be brief.\n\n  - Really. 🚀\n", Grants: []string{"check", "workspace:team-*"}}
 	fields.Copy(&p, &inRepo, fields.Of(&p).Names())
@@ -81,6 +81,7 @@ func TestAnExportAppliedToAnEmptyFleetGivesTheSameFleet(t *testing.T) {
 		Filters:   []client.WebhookFilter{{Not: &client.WebhookFilter{Field: "sender.id", In: []json.RawMessage{[]byte("7"), []byte(`"8"`), []byte("null")}}}},
 		RateLimit: 5, MaxBodyBytes: 1000, Deliver: queue.Names{"ops"}, Choices: inRepo,
 	}, "ask", "cwd"))
+	api.send(200, "POST /v1/webhooks", `{"name": "careful", "prompt": "{issue.title}", "secret_env": "GITEA_WEBHOOK_SECRET", "ask": true}`)
 
 	want, exported := setUpAsListed(source), source.ok("export")
 	wantEqual(t, "the export through a server", source.remote(link).ok("export"), exported)
@@ -97,13 +98,13 @@ func TestAnExportAppliedToAnEmptyFleetGivesTheSameFleet(t *testing.T) {
 		h.run("apply", "-f", h.write("bad.yaml", "profiles:\n- name: fine\ncron:\n- name: x\n  prompt: go\n  schedule: never\n")).refused("bad.yaml:6: the schedule")
 		wantEqual(t, "the fleet after a dry run and an error", h.ok("export"), empty)
 
-		wantEqual(t, "the number of changes through "+way, len(ask[client.Applied](h, "apply", "-f", file).Changes), 8)
+		wantEqual(t, "the number of changes through "+way, len(ask[client.Applied](h, "apply", "-f", file).Changes), 9)
 		wantEqual(t, "the fleet through "+way, setUpAsListed(h), want)
 		wantEqual(t, "its skill", skill.send(200, "GET /v1/profiles/writer/skills/notes", ""), api.send(200, "GET /v1/profiles/writer/skills/notes", ""))
 		wantEqual(t, "its export", h.ok("export"), exported)
 		audit, jobs := h.ok("audit", "--json"), h.ok("cron", "list", "--all", "--json")
-		wantEqual(t, "a second apply", h.ok("apply", "-f", file, "--prune"), "No changes, 8 unchanged.")
+		wantEqual(t, "a second apply", h.ok("apply", "-f", file, "--prune"), "No changes, 9 unchanged.")
 		wantEqual(t, "the audit log and the jobs after it", h.ok("audit", "--json")+h.ok("cron", "list", "--all", "--json"), audit+jobs)
 	}
-	wantEqual(t, "an apply to the fleet that it came from", source.ok("apply", "-f", source.write("fleet.yaml", exported+"\n")), "No changes, 8 unchanged.")
+	wantEqual(t, "an apply to the fleet that it came from", source.ok("apply", "-f", source.write("fleet.yaml", exported+"\n")), "No changes, 9 unchanged.")
 }

@@ -219,6 +219,10 @@ func TestEveryTrialOfABatchIsListedByVerdictGroupedAndCompared(t *testing.T) {
 
 		f.publishBatch("batch_c", 0, nil)
 		f.refused(client.CodeConflict, "nothing to compare")(f.CompareBatches(f.ctx, "batch_a", client.CompareQuery{With: "batch_c"}))
+		f.publishBatch("batch_d", 1, func(int) bool { return true })
+		otherRow := client.Trial{Trial: results.Trial{ID: "other"}, Status: results.Passed, Score: new(1.0)}
+		testenv.Must(f.SaveExcerpts(f.ctx, "batch_d", client.BatchExcerpts{Trials: []client.Trial{otherRow}}))(f)
+		f.refused(client.CodeConflict, "one dataset")(f.CompareBatches(f.ctx, "batch_a", client.CompareQuery{With: "batch_d"}))
 		f.refused(client.CodeBatchNotFound, "batch_x")(f.BatchTrials(f.ctx, "batch_x", client.TrialQuery{}))
 	})
 }
