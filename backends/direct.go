@@ -70,7 +70,7 @@ func (d *direct) rest() {
 // takeBash returns the spare bash or a new one. From then on, a worker that attaches would end it.
 func (d *direct) takeBash() (*bash, error) {
 	if b := d.spare.Swap(nil); b != nil {
-		if b.Identity() != "" && d.session.checkOwner() == nil {
+		if identity, _ := b.Identity(); identity != "" && d.session.checkOwner() == nil {
 			return b, nil
 		}
 		b.stream.close()
@@ -104,7 +104,10 @@ func noShell(err error) error {
 
 // register writes the process's identity where attach.sh and interrupt.sh look for it.
 func (d *direct) register(b *bash) error {
-	identity := b.Identity()
+	identity, err := b.Identity()
+	if err != nil {
+		return err
+	}
 	if identity == "" {
 		return fmt.Errorf("its bash ended at once: %s", strings.TrimSpace(b.Stderr(maxStderr)))
 	}

@@ -117,5 +117,6 @@ func (s *Session) seenRunning(id string) bool {
 	folder := filepath.Join(s.Info().StateDir, id)
 	monitor, _, _ := readPair(filepath.Join(folder, "monitor"))
 	_, err := os.Stat(filepath.Join(folder, "exit"))
-	return errors.Is(err, fs.ErrNotExist) && child.Lives(monitor)
+	lives, _ := child.Lives(monitor) // After an error, it is not known to run.
+	return errors.Is(err, fs.ErrNotExist) && lives
 }

@@ -92,7 +92,7 @@ func (s *Session) attachIfIdle(attempt int64) bool {
 		path := filepath.Join(state, entry.Name())
 		switch {
 		case strings.HasPrefix(entry.Name(), "sh_"):
-			if identity, _, _ := readPair(filepath.Join(path, "pid")); child.Lives(identity) {
+			if !hasEnded(path) {
 				return false
 			}
 			homes = append(homes, path)
@@ -107,6 +107,16 @@ func (s *Session) attachIfIdle(attempt int64) bool {
 	}
 	s.mayHaveProcesses.Store(slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), processPrefix) }))
 	return true
+}
+
+// hasEnded reports whether the shell with that folder is known to have no process.
+func hasEnded(home string) bool {
+	identity, _, err := readPair(filepath.Join(home, "pid"))
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	lives, err := child.Lives(identity)
+	return err == nil && !lives
 }
 
 // readPair returns the two words on a file's first line.

@@ -231,7 +231,7 @@ func TestAWorkerWithFewFileDescriptorsScoresEveryRowRight(t *testing.T) {
 	h := newHome(t, commandsInTurn)
 	h.write("rows.jsonl", strings.Repeat(`{"prompt": "sleep 0.3; echo solved >answer", "check": "grep -q solved answer"}`+"\n", 100))
 	batch := h.withFewFiles("batch", "run", "rows.jsonl", "--out", "out", "--concurrency", "50", "--json")
-	summary := decode[results.Summary](t, batch.awaitEnd(4*testenv.Patience).expect(0, "takes 12 runs at once and not 50").stdout)
+	summary := decode[results.Summary](t, batch.awaitEnd(4*testenv.Patience).expect(0, "takes 8 runs at once and not 50").stdout)
 	if summary.Passed != 100 {
 		t.Errorf("got %+v", summary)
 	}

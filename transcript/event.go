@@ -75,7 +75,7 @@ const (
 	// with which the run had ended, without its output.
 	KindNote Kind = "note"
 	// KindParked says that the run left its worker to wait, for the reason in Text. Failed
-	// says that the run itself may be the cause.
+	// says that the run itself may be the cause, and Interrupted that it has to start over.
 	KindParked Kind = "parked"
 	// KindAsked says that the run left its worker, since the tool call CallID has a Question for a person.
 	KindAsked Kind = "asked"

@@ -141,7 +141,7 @@ func (a *attempt) run(ctx context.Context) (outcome queue.Outcome, err error) {
 	case a.job.Attended:
 		return a.runTurns(ctx)
 	}
-	return a.runUnattended(ctx, lost)
+	return a.runUnattended(ctx, lost || a.history.mustStartOver)
 }
 
 // runUnattended does the job within its time limit. If the job asks for that, it

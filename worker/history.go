@@ -26,6 +26,8 @@ type history struct {
 	suspicions, callsSinceSuspicion int
 	// parkedAt is when the run was last parked, unless it has had a reply since.
 	parkedAt time.Time
+	// mustStartOver says that the run was parked after its worker's failure had spoiled its work.
+	mustStartOver bool
 	// stages holds the last event of each stage that was begun.
 	stages map[string]transcript.Event
 	// restarts and reminders count those since the last retry.
@@ -118,7 +120,7 @@ func (h *history) apply(e transcript.Event) {
 	case transcript.KindReply:
 		h.parkedAt = time.Time{}
 	case transcript.KindParked:
-		h.parkedAt = e.At
+		h.parkedAt, h.mustStartOver = e.At, h.mustStartOver || e.Interrupted
 		if e.Failed {
 			if h.callsSinceSuspicion > callsThatClear {
 				h.suspicions = 0

@@ -121,7 +121,8 @@ func (a *attempt) park(t *trouble) error {
 	}
 	wait.Progressed, wait.Wasted, wait.LeavesHost = a.journal.progressed(), t.wasted, !a.sandbox.isOpen()
 	a.sandbox.checkpointer().finish(false)
-	a.journal.Add(transcript.Event{Kind: transcript.KindParked, Text: wait.Reason, Failed: t.suspect})
+	// What has stopped the run may also keep its sandbox from closing, so the journal says that it starts over.
+	a.journal.Add(transcript.Event{Kind: transcript.KindParked, Text: wait.Reason, Failed: t.suspect, Interrupted: a.startsOver.Load()})
 	if err := a.journal.Flush(); err != nil {
 		return err
 	}

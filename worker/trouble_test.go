@@ -376,7 +376,7 @@ func TestAWorkerThatAloneCannotReachTheModelIsUnfit(t *testing.T) {
 // failingBackend fails with whatever errors are stored in it.
 type failingBackend struct {
 	backends.Backend
-	open, start, check atomic.Pointer[error]
+	open, start, check, close atomic.Pointer[error]
 }
 
 func stored(err *atomic.Pointer[error]) error {
@@ -406,6 +406,13 @@ func (s failingSandbox) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 		return nil, err
 	}
 	return s.Sandbox.Start(ctx)
+}
+
+func (s failingSandbox) Close(ctx context.Context) error {
+	if err := s.backend.close.Swap(nil); err != nil {
+		return *err
+	}
+	return s.Sandbox.Close(ctx)
 }
 
 func (f *fleet) failingBackend() *failingBackend {
@@ -449,16 +456,32 @@ func TestACallThatTheWorkerCouldNotStartIsRunLaterAndNeverHasItsFailureAsAResult
 }
 
 func TestATrialThatTheWorkersFailureInterruptsStartsOver(t *testing.T) {
-	var calls atomic.Int64
-	flaky := tools.New(tools.Spec{Name: "flaky"}, func(ctx context.Context, call *tools.Call, _ struct{}) (string, error) {
-		if _, err := call.Shell(ctx); err != nil || calls.Add(1) > 1 {
-			return "worked", err
-		}
-		return "", &os.PathError{Op: "open", Path: "file", Err: syscall.EMFILE}
-	})
-	f := newFleet(t, modeltest.Steps(modeltest.Call("flaky", "{}"), modeltest.Say("done")), flaky)
-	expectSuccess(t, f.run(queue.Job{RestartOnLoss: true}), "done")
-	f.expectResults("worked")
+	noFiles := error(&os.PathError{Op: "open", Path: "file", Err: syscall.EMFILE})
+	for name, c := range map[string]struct {
+		hasSandbox bool
+		close      *error
+	}{
+		"in a sandbox":                       {hasSandbox: true},
+		"in a sandbox that cannot be closed": {hasSandbox: true, close: &noFiles},
+		"before it has a sandbox":            {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var calls atomic.Int64
+			flaky := tools.New(tools.Spec{Name: "flaky"}, func(ctx context.Context, call *tools.Call, _ struct{}) (_ string, err error) {
+				if c.hasSandbox {
+					_, err = call.Shell(ctx)
+				}
+				if err != nil || calls.Add(1) > 1 {
+					return "worked", err
+				}
+				return "", noFiles
+			})
+			f := newFleet(t, modeltest.Steps(modeltest.Call("flaky", "{}"), modeltest.Say("done")), flaky)
+			f.failingBackend().close.Store(c.close)
+			expectSuccess(t, f.run(queue.Job{RestartOnLoss: true}), "done")
+			f.expectResults("worked")
+		})
+	}
 }
 
 func TestARunThatSickensEveryWorkerIsStoppedAfterAFew(t *testing.T) {

@@ -52,19 +52,19 @@ func markTest(_ context.Context, id, _ string) (func(pid int) bool, error) {
 	value := label.Limit(id)
 	return func(pid int) bool {
 		var limit unix.Rlimit
-		return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == value && isAlive(pid)
+		return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == value && !isZombie(pid)
 	}, nil
 }
 
-// isAlive is false for a zombie, unless other threads of it still run.
-func isAlive(pid int) bool {
+// isZombie reports whether a process is known to have ended, with all its threads.
+func isZombie(pid int) bool {
 	stat := procFile(pid, "stat")
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 	const state, threads = 0, 17
-	return len(fields) > threads && (string(fields[state]) != "Z" || string(fields[threads]) != "1")
+	return len(fields) > threads && string(fields[state]) == "Z" && string(fields[threads]) == "1"
 }
 
-// procFile is empty for a process that has ended.
+// procFile is empty if the file cannot be read, as for a process that has ended.
 func procFile(pid int, name string) []byte {
 	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
 	return data

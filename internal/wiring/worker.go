@@ -104,8 +104,8 @@ func (w *Wiring) fitOpenFiles(concurrency int) int {
 // model, and a few more during a command. It needs most while it starts a process, which is too
 // brief for over a thousand runs to be doing it at once.
 func openFilesFor(runs int) int {
-	const forTheProcess, forEachRun, forStarting, mostStarting = 32, 6, 2, 1000
-	return forTheProcess + runs*forEachRun + min(runs, mostStarting)*forStarting
+	const forTheProcess, forRedis, forEachRun, forStarting, mostStarting = 32, 32, 6, 2, 1000
+	return forTheProcess + forRedis + runs*forEachRun + min(runs, mostStarting)*forStarting
 }
 
 // defaultChoices are for what neither a job nor its profile chooses.

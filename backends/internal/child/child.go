@@ -4,6 +4,7 @@ package child
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"os"
 	"strconv"
@@ -29,21 +30,27 @@ var bootID = sync.OnceValue(func() string {
 })
 
 // identify returns what _d_identify does in common.sh, or "" if the process has ended.
-func identify(pid string) string {
-	stat, _ := ReadFile("/proc/" + pid + "/stat")
+func identify(pid string) (string, error) {
+	stat, err := ReadFile("/proc/" + pid + "/stat")
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ESRCH) {
+		return "", err
+	}
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 	const state, started = 0, 19
 	if len(fields) <= started || fields[state] == "Z" {
-		return ""
+		return "", nil
 	}
-	return pid + ":" + fields[started] + bootID()
+	return pid + ":" + fields[started] + bootID(), nil
 }
 
 // Lives reports whether the process with that identity has not ended.
-func Lives(identity string) bool {
+func Lives(identity string) (bool, error) {
 	pid, _, _ := strings.Cut(identity, ":")
-	_, err := strconv.Atoi(pid)
-	return err == nil && identify(pid) == identity
+	if _, err := strconv.Atoi(pid); err != nil {
+		return false, nil
+	}
+	found, err := identify(pid)
+	return found == identity, err
 }
 
 // ReadFile reads a small file. It makes half the system calls of os.ReadFile, which offers each file to the poller.

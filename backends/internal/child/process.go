@@ -33,7 +33,7 @@ type Process struct {
 }
 
 // Identity is what the scripts know the process by, or "" if it has ended.
-func (p *Process) Identity() string { return identify(strconv.Itoa(p.PID)) }
+func (p *Process) Identity() (string, error) { return identify(strconv.Itoa(p.PID)) }
 
 // Stderr returns the start of what the process has written there.
 func (p *Process) Stderr(limit int) string {

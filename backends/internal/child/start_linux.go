@@ -18,7 +18,8 @@ var Supported = sync.OnceValue(func() bool {
 	}
 	defer unix.Close(fd)
 	_, err = os.Stat("/proc/self/fd/" + strconv.Itoa(fd))
-	return err == nil && identify(strconv.Itoa(os.Getpid())) != ""
+	identity, _ := identify(strconv.Itoa(os.Getpid())) // It is empty after an error.
+	return err == nil && identity != ""
 })
 
 // Start starts a program in the root folder, with extra, if set, as its descriptor 5. It calls mark
