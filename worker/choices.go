@@ -8,7 +8,6 @@ import (
 
 	"github.com/drover-fleet/drover/backends"
 	"github.com/drover-fleet/drover/internal/api/fields"
-	"github.com/drover-fleet/drover/internal/harness"
 	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -62,20 +61,7 @@ func (cfg *Config) complete(job queue.Job, p profile.Profile) queue.Job {
 }
 
 func (cfg *Config) merge(job queue.Job, p profile.Profile) queue.Job {
-	defaults := cfg.Defaults
-	ofProfile := p.Choices()
-	if job.OnlyAsks {
-		ofProfile.Options = queue.Options{Reasoning: p.Reasoning, Temperature: p.Temperature, TopP: p.TopP, ModelSeed: p.ModelSeed, Patience: p.Patience}
-	}
-	if !harness.TakesFromProfile(job) {
-		ofProfile.Harness, ofProfile.HarnessCommand = "", ""
-	}
-	// A job that has a place of its own, or that cannot work in a clone, takes no repository from its profile.
-	// The workspace that every cron job gets is no choice of a place.
-	hasPlace := job.Cwd != "" || job.Workspace != "" && job.Source != queue.SourceCron
-	if job.Repo == "" && (hasPlace || job.Attended || job.Source == queue.SourceBatch) {
-		ofProfile.Repo, ofProfile.Ref, ofProfile.Branch, ofProfile.Push, ofProfile.PR = "", "", "", false, false
-	}
+	defaults, ofProfile := cfg.Defaults, profile.ChoicesFor(p, job)
 	// Another agent brings a shell of its own, so a job whose toolsets are limited gets one only by naming it.
 	if len(job.OnlyToolsets) > 0 {
 		defaults.Harness, defaults.HarnessCommand = "", ""

@@ -130,7 +130,7 @@ func (a *app) resumeChat(cmd *cobra.Command, s *session, id string, choices queu
 // newChatJob decides where a new chat works. It checks the job now, since a fault
 // that only showed at the submission would cost the person their first message.
 func (a *app) newChatJob(ctx context.Context, s *session, in client.RunRequest) (job queue.Job, err error) {
-	chosen, err := s.withProfile(ctx, in.Choices)
+	chosen, err := s.withProfile(ctx, queue.Job{Attended: true}.With(in.Choices))
 	if err != nil {
 		return job, err
 	}
@@ -156,7 +156,7 @@ func (a *app) newChatJob(ctx context.Context, s *session, in client.RunRequest) 
 
 // runChat starts a worker, and has it work on the chat. With no id, that is a new one.
 func (a *app) runChat(ctx context.Context, s *session, id string, prepared fleet.Prepared) error {
-	chosen, err := s.withProfile(ctx, prepared.Job.Choices())
+	chosen, err := s.withProfile(ctx, prepared.Job)
 	if err != nil {
 		return err
 	}

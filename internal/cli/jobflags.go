@@ -223,10 +223,8 @@ func (a *app) workHere(ctx context.Context, s *session, source queue.Source, in 
 	if !s.ownStore() || in.Cwd != "" || in.Workspace != "" || len(in.Files) > 0 {
 		return nil
 	}
-	chosen, err := s.withProfile(ctx, in.Choices)
-	// A chat passes over its profile's repository.
-	inClone := chosen.Repo != "" && source != queue.SourceChat
-	if err == nil && !inClone && cmp.Or(chosen.Backend, a.settings.Terminal.Backend) == fleet.LocalBackend {
+	chosen, err := s.withProfile(ctx, queue.Job{Source: source, Attended: source == queue.SourceChat}.With(in.Choices))
+	if err == nil && chosen.Repo == "" && cmp.Or(chosen.Backend, a.settings.Terminal.Backend) == fleet.LocalBackend {
 		in.Cwd, err = os.Getwd()
 		return badInput(err)
 	}

@@ -158,7 +158,7 @@ func (a *app) submit(ctx context.Context, s *session, key string, send func(cont
 
 // withOwnWorker starts a worker for the one run that start puts on its private queue.
 func (a *app) withOwnWorker(ctx context.Context, s *session, job queue.Job, watch watchFlags, start func(private string) (queue.Run, error)) error {
-	chosen, err := s.withProfile(ctx, job.Choices())
+	chosen, err := s.withProfile(ctx, job)
 	if err == nil && !job.NoAgent {
 		err = badInput(a.wire().CheckModel(chosen))
 	}

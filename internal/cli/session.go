@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/internal/wiring"
 	"github.com/drover-fleet/drover/queue"
 )
@@ -83,11 +84,11 @@ func (s *session) hasFleet() bool { return s.store == nil || s.store.HasFleet() 
 // inMemory reports whether the store ends with this command.
 func (s *session) inMemory() bool { return s.store != nil && s.store.InMemory() }
 
-// withProfile returns choices as their profile completes them, for what a command
+// withProfile returns a job's choices as its profile completes them, for what a command
 // decides before it submits. The worker does the same, with the profile as it then is.
-func (s *session) withProfile(ctx context.Context, choices queue.Choices) (queue.Choices, error) {
-	p, err := s.Profile(ctx, choices.Profile)
-	return choices.Or(p.Choices()), err
+func (s *session) withProfile(ctx context.Context, job queue.Job) (queue.Choices, error) {
+	p, err := s.Profile(ctx, job.Profile)
+	return job.Choices().Or(profile.ChoicesFor(p, job)), err
 }
 
 // sweepIfAlone does what a worker would, where there is no fleet. used names the

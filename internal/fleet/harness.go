@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/harness"
+	"github.com/drover-fleet/drover/internal/store/profile"
 	"github.com/drover-fleet/drover/queue"
 )
 
@@ -41,9 +42,5 @@ func (l *Local) checkFitsHarnessWithProfile(ctx context.Context, job queue.Job) 
 	if err != nil {
 		return asInvalid(err)
 	}
-	ofProfile := p.Choices()
-	if !harness.TakesFromProfile(job) {
-		ofProfile.Harness, ofProfile.HarnessCommand = "", ""
-	}
-	return checkFitsHarness(job.With(job.Choices().Or(ofProfile)))
+	return checkFitsHarness(job.With(job.Choices().Or(profile.ChoicesFor(p, job))))
 }

@@ -2,10 +2,8 @@ package harness
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/drover-fleet/drover/queue"
-	"github.com/drover-fleet/drover/tools"
 )
 
 // CheckJob refuses a job that has a harness, and needs what only drover's own agent can do.
@@ -21,12 +19,4 @@ func CheckJob(job queue.Job) error {
 		return errors.New("the task has MCP servers, which only drover's own agent can be given: drop the harness")
 	}
 	return nil
-}
-
-// TakesFromProfile reports whether a job that names no harness gets its profile's. A chat needs drover's own
-// agent. A job with a system prompt and no tools, as a judge's is, wants only a model's answer. And another
-// agent brings a shell of its own, so a job whose toolsets are limited gets one only by naming it.
-func TakesFromProfile(job queue.Job) bool {
-	onlyAnswers := job.SystemPrompt != nil && slices.Equal(job.Toolsets, []string{tools.None})
-	return !job.Attended && !onlyAnswers && len(job.OnlyToolsets) == 0
 }

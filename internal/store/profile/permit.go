@@ -75,7 +75,7 @@ func (p Profile) permitField(job queue.Job, field fields.Field) error {
 	case "cwd":
 		return p.refusef("choose a folder on the workers: leave it out, and send files with --file")
 	case "toolsets":
-		return p.within("toolset", slices.DeleteFunc(slices.Clone(job.Toolsets), func(name string) bool { return name == "none" }), p.Toolsets)
+		return p.within("toolset", slices.DeleteFunc(slices.Clone(job.Toolsets), func(name string) bool { return name == noToolsets }), p.Toolsets)
 	case "skills":
 		// Loading a skill brings the toolset that can rewrite it.
 		return p.within("toolset", []string{"skills"}, p.Toolsets)

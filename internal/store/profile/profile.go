@@ -49,14 +49,6 @@ type Profile struct {
 	Grants Grants `json:"grants,omitempty" flag:"grant" jsonschema:"What a submitter may choose beyond what the profile sets, such as check or workspace:team-*."`
 }
 
-// Choices returns those that the profile makes for its jobs.
-func (p Profile) Choices() queue.Choices {
-	return queue.Choices{
-		Profile: p.Name, Provider: p.Provider, Model: p.Model, Toolsets: p.Toolsets, Backend: p.Backend, Image: p.Image,
-		Budget: p.Budget, Options: p.Options,
-	}
-}
-
 var namePattern = lazy.Regexp(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 
 // Validate returns the ErrInvalid with which the store would refuse the profile.
