@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"context"
+	"net/http"
+	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/deliver"
@@ -91,4 +94,38 @@ func TestAnAnswerAttachesOnlyWhatItsRunMayRead(t *testing.T) {
 	f.ok("cron", "create", "1s", "--script", f.write("make.sh", `cd "$(mktemp -d -p .)"; echo a > a.csv; echo "Made. MEDIA:$PWD/a.csv"`), "--no-agent", "--deliver", "ops")
 	expect("Made.", 1)
 	testenv.Eventually(t, "no file is left in Redis", func() bool { return len(f.store.Redis().Keys(t.Context(), "drover:outbox:file*").Val()) == 0 })
+}
+
+func TestARunSaysWhyItsResultHasNotReachedATarget(t *testing.T) {
+	t.Parallel()
+	var back atomic.Bool
+	strict := delivertest.StartWeb(t, func(w http.ResponseWriter, _ delivertest.Post) bool {
+		w.WriteHeader(http.StatusUnprocessableEntity)
+		return true
+	})
+	down := delivertest.StartWeb(t, func(w http.ResponseWriter, _ delivertest.Post) bool {
+		isDown := !back.Load()
+		if isDown {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		return isDown
+	})
+	f := newFleet(t, modeltest.Always(modeltest.Say("done")))
+	f.home = f.with("DROVER_TARGETS_STRICT_URL="+strict.URL+"/a-secret-path", "DROVER_TARGETS_DOWN_URL="+down.URL)
+	f.worker()
+	f.start("scheduler").awaitLog("scheduler ready")
+	id := f.detach("--deliver", "strict,down", "report")
+
+	const refused = `the delivery to strict failed: .*422.*$`
+	awaitWarning := func(pattern string) {
+		testenv.Eventually(t, "the run's warning matches "+pattern, func() bool {
+			return regexp.MustCompile(pattern).MatchString(ask[queue.Run](f.home, "runs", "show", id).Warning)
+		})
+	}
+	awaitWarning(`^the delivery to down is still being tried: .*503.*\n` + refused)
+	back.Store(true)
+	awaitWarning("^" + refused)
+	if shown := f.ok("runs", "show", id); !strings.Contains(shown, "the delivery to strict failed") || strings.Contains(shown, "a-secret-path") {
+		t.Errorf("got %s", shown)
+	}
 }

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/drover-fleet/drover/client"
 	"github.com/drover-fleet/drover/internal/api/fields"
+	"github.com/drover-fleet/drover/internal/deliver"
 	"github.com/drover-fleet/drover/queue"
 	"github.com/drover-fleet/drover/transcript"
 )
@@ -116,7 +119,7 @@ func runRequestOf(job queue.Job) keyedRun {
 	return keyed
 }
 
-// Run returns one run.
+// Run returns one run, with why it waits or why its result has not reached a target.
 func (l *Local) Run(ctx context.Context, id string) (queue.Run, error) {
 	run, err := l.runs.Get(ctx, id)
 	if err != nil {
@@ -124,7 +127,25 @@ func (l *Local) Run(ctx context.Context, id string) (queue.Run, error) {
 	}
 	shown := []queue.Run{run}
 	l.runs.ExplainWaits(ctx, shown)
-	return shown[0], nil
+	return l.warnOfUndelivered(ctx, shown[0])
+}
+
+// warnOfUndelivered adds to the run's warnings, which its worker has stored before anything was sent.
+func (l *Local) warnOfUndelivered(ctx context.Context, run queue.Run) (queue.Run, error) {
+	if len(run.Job.Deliver) == 0 || !run.State.Final() {
+		return run, nil
+	}
+	found, err := deliver.NewOutbox(l.runs.Redis()).Deliveries(ctx, run.DeliveryID())
+	for _, d := range found[run.DeliveryID()] {
+		switch {
+		case d.State == deliver.Failed:
+			run.Warning += fmt.Sprintf("\nthe delivery to %s failed: %s", d.Target, d.Error)
+		case d.State == deliver.Pending && d.Error != "":
+			run.Warning += fmt.Sprintf("\nthe delivery to %s is still being tried: %s", d.Target, d.Error)
+		}
+	}
+	run.Warning = strings.TrimPrefix(run.Warning, "\n")
+	return run, err
 }
 
 // CancelRun ends a run for good.
