@@ -39,6 +39,11 @@ type CronEdit struct {
 	RemoveSkills queue.Names `json:"remove_skills,omitempty"`
 }
 
+// TriggerRequest asks for a run of a cron job.
+type TriggerRequest struct {
+	Key string `json:"key,omitempty" jsonschema:"The same as the Idempotency-Key header."`
+}
+
 // CronJob is a stored cron job.
 type CronJob struct {
 	cron.Job
@@ -87,8 +92,8 @@ func (c *Client) ResumeCronJob(ctx context.Context, ref string) (CronJob, error)
 }
 
 // TriggerCronJob starts a run of a job now.
-func (c *Client) TriggerCronJob(ctx context.Context, ref string) (queue.Run, error) {
-	return call[queue.Run](ctx, c, to("POST /v1/cron/{}/run", ref))
+func (c *Client) TriggerCronJob(ctx context.Context, ref string, in TriggerRequest) (queue.Run, error) {
+	return call[queue.Run](ctx, c, to("POST /v1/cron/{}/run", ref).with(in))
 }
 
 // CronHistory returns what became of a job's due times, the newest first. With

@@ -220,6 +220,40 @@ func TestTheDashboardRunsAndPausesACronJobOnce(t *testing.T) {
 	d.See("main", "No cron jobs")
 }
 
+// loseNextReply has the server do the page's next change, and the page hear nothing of it.
+func (d dashboard) loseNextReply() {
+	d.Do(chromedp.Evaluate[chromedp.Void](`{
+		const real = fetch;
+		window.fetch = async (url, options) => {
+			const reply = await real(url, options);
+			if (options?.method !== "POST" || url === "/v1/markdown") return reply;
+			window.fetch = real;
+			throw new TypeError("Failed to fetch");
+		};
+	}`))
+}
+
+func TestTheDashboardStartsOneRunOfACronJobWhenAReplyIsLost(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	page := "cron/" + ask[struct{ ID string }](d.home, "cron", "create", "every 24h", "Spring cleaning").ID
+	d.Visit(page)
+	d.Press("Run now")
+	d.loseNextReply()
+	d.Press("Run now")
+	d.See("dialog [role=alert]", "may or may not have been done")
+	wantEqual(t, "the number of runs before the repeat", d.countRuns(), 1)
+	d.Confirm("Run now")
+	d.See(".crumbs", "succeeded")
+	wantEqual(t, "the number of runs after the repeat", d.countRuns(), 1)
+
+	d.Visit(page)
+	d.Press("Run now")
+	d.Confirm("Run now")
+	d.See(".crumbs", "succeeded")
+	wantEqual(t, "the number of runs after a new request", d.countRuns(), 2)
+}
+
 func TestTheDashboardListsGroupsAndComparesEveryTrial(t *testing.T) {
 	t.Parallel()
 	d := newDashboard(t)

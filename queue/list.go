@@ -25,6 +25,20 @@ func (s *Store) Get(ctx context.Context, id string) (Run, error) {
 	return runOrNotFound(id, fields)
 }
 
+// GetByKey returns the run that was submitted with an idempotency key, while that is kept.
+//
+// Plumbing: a cron job asks before it adds a run by hand to its history.
+func (s *Store) GetByKey(ctx context.Context, key string) (Run, error) {
+	id, err := s.redis.Get(ctx, prefix+"key:"+key).Result()
+	switch {
+	case errors.Is(err, redis.Nil):
+		return Run{}, fmt.Errorf("%w: none has the key %.80q", ErrNotFound, key)
+	case err != nil:
+		return Run{}, fmt.Errorf("read the run of the key %.80q: %w", key, err)
+	}
+	return s.Get(ctx, id)
+}
+
 func runOrNotFound(id string, r record.Hash) (Run, error) {
 	if len(r) == 0 {
 		return Run{}, fmt.Errorf("%w: %.80q", ErrNotFound, id)

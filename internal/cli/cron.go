@@ -111,13 +111,14 @@ func (a *app) cronRemoveCommand() *cobra.Command {
 }
 
 func (a *app) cronRunCommand() *cobra.Command {
-	return &cobra.Command{
+	var in client.TriggerRequest
+	cmd := &cobra.Command{
 		Use:   "run JOB",
 		Short: "Start a run now, and print its id",
 		Args:  takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withJobs(cmd, func(ctx context.Context, s *session) error {
-				run, err := s.TriggerCronJob(ctx, args[0])
+				run, err := s.TriggerCronJob(ctx, args[0], in)
 				if err != nil {
 					return err
 				}
@@ -126,6 +127,8 @@ func (a *app) cronRunCommand() *cobra.Command {
 			})
 		},
 	}
+	cmd.Flags().StringVar(&in.Key, "key", "", "make a repeated command return the run of this `KEY` instead of a new one")
+	return cmd
 }
 
 func (a *app) cronTickCommand() *cobra.Command {

@@ -197,12 +197,12 @@ func (l *Local) ResumeCronJob(ctx context.Context, ref string) (client.CronJob, 
 }
 
 // TriggerCronJob starts a run of a job now.
-func (l *Local) TriggerCronJob(ctx context.Context, ref string) (queue.Run, error) {
+func (l *Local) TriggerCronJob(ctx context.Context, ref string, in client.TriggerRequest) (queue.Run, error) {
 	id, err := l.ownCronJob(ctx, ref)
 	if err != nil {
 		return queue.Run{}, err
 	}
-	run, err := l.jobs.Trigger(ctx, id)
+	run, err := l.jobs.TriggerOnce(ctx, l.creator(ctx).OwnKey(in.Key), id)
 	return run, l.record(ctx, err, "cron.run", id, run.ID)
 }
 

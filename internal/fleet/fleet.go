@@ -90,7 +90,7 @@ type CronJobs interface {
 	RemoveCronJob(ctx context.Context, ref string) (client.CronJob, error)
 	PauseCronJob(ctx context.Context, ref string) (client.CronJob, error)
 	ResumeCronJob(ctx context.Context, ref string) (client.CronJob, error)
-	TriggerCronJob(ctx context.Context, ref string) (queue.Run, error)
+	TriggerCronJob(ctx context.Context, ref string, in client.TriggerRequest) (queue.Run, error)
 	CronHistory(ctx context.Context, ref string, q client.HistoryQuery) ([]cron.Entry, error)
 	FireDueCronJobs(ctx context.Context) error
 }

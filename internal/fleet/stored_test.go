@@ -38,13 +38,30 @@ func TestACronJobIsPausedRunAndRemoved(t *testing.T) {
 		id := testenv.Must(f.CreateCronJob(f.ctx, client.CronRequest{CronFields: client.CronFields{Schedule: "@daily", Prompt: "go"}}))(f).ID
 		f.same(testenv.Must(f.PauseCronJob(f.ctx, id))(f).State, cron.Paused)
 		f.same(testenv.Must(f.ResumeCronJob(f.ctx, id))(f).State, cron.Scheduled)
-		run := testenv.Must(f.TriggerCronJob(f.ctx, id))(f)
+		run := testenv.Must(f.TriggerCronJob(f.ctx, id, client.TriggerRequest{}))(f)
 		testenv.NoError(f, f.FireDueCronJobs(f.ctx))
 		for _, ref := range []string{id, ""} {
 			f.same(testenv.Must(f.CronHistory(f.ctx, ref, client.HistoryQuery{}))(f)[0].RunID, run.ID)
 		}
 		testenv.Must(f.RemoveCronJob(f.ctx, id))(f)
 		f.refused(client.CodeCronJobNotFound, id)(f.CronJob(f.ctx, id))
+	})
+}
+
+func TestACronJobRunsOnceForEachKey(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		for _, name := range []string{"a", "b"} {
+			job := testenv.Must(f.CreateCronJob(f.ctx, client.CronRequest{CronFields: client.CronFields{Name: name, Schedule: "every 24h", Prompt: "go"}}))(f)
+			trigger := func(ref, key string) queue.Run {
+				return testenv.Must(f.TriggerCronJob(f.ctx, ref, client.TriggerRequest{Key: key}))(f)
+			}
+			first := trigger(job.ID, "k")
+			f.same([]string{first.SourceID, trigger(name, "k").ID}, []string{job.ID, first.ID})
+			for _, key := range []string{"other", "", ""} {
+				trigger(job.ID, key)
+			}
+			f.same(len(testenv.Must(f.CronHistory(f.ctx, job.ID, client.HistoryQuery{}))(f)), 4)
+		}
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -345,6 +346,31 @@ type made struct {
 // creations are the lists that a POST adds to, each with the start of a body.
 var creations = map[string]string{
 	"/v1/runs": `{"prompt": "go"`, "/v1/cron": `{"prompt": "go", "schedule": "@daily"`, "/v1/cards": `{"title": "go"`,
+}
+
+func TestACronJobsRunTakesItsKeyFromTheHeaderOrTheBody(t *testing.T) {
+	s := newSite(t)
+	line := "POST /v1/cron/" + ask[made](s, "POST /v1/cron", creations["/v1/cron"]+"}").ID + "/run"
+	first := decode[made](t, s.send(line, "", bearer, "Idempotency-Key: k").body)
+	all := []made{ask[made](s, line, `{"key": "k"}`)}
+	s.expect(all[0] == first && slices.Equal(ask[[]made](s, "GET /v1/runs", ""), all), all)
+	s.refuses(400, "differ", line, `{"key": "a"}`, "Idempotency-Key: b")
+}
+
+func TestTheDocumentHasTheHeaderOfAKeyWhereABodyMentionsIt(t *testing.T) {
+	s := newSite(t)
+	paths := ask[document](s, "GET /openapi.json", "").Paths
+	for _, rt := range s.routes() {
+		var mentioned bool
+		if rt.in != nil && rt.in.Kind() == reflect.Struct {
+			key, _ := rt.in.FieldByName("Key")
+			mentioned = strings.Contains(string(key.Tag), "Idempotency-Key")
+		}
+		method, path, _ := strings.Cut(rt.pattern, " ")
+		if listed := slices.ContainsFunc(paths[path][strings.ToLower(method)].Parameters, func(p parameter) bool { return p.Name == "Idempotency-Key" }); mentioned && !listed {
+			t.Errorf("%s lacks the header", rt.pattern)
+		}
+	}
 }
 
 func TestARepeatedKeyCreatesNothingNew(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/drover-fleet/drover/client"
+	"github.com/drover-fleet/drover/queue"
 )
 
 func (s *Server) cronRoutes() []route {
@@ -18,7 +19,7 @@ func (s *Server) cronRoutes() []route {
 		call("DELETE /v1/cron/{id}", "Delete a cron job, its history and its workspace", byID(s.fleet.RemoveCronJob)),
 		call("POST /v1/cron/{id}/pause", "Keep a cron job from firing", byID(s.fleet.PauseCronJob)),
 		call("POST /v1/cron/{id}/resume", "Have a paused cron job fire again", byID(s.fleet.ResumeCronJob)),
-		call("POST /v1/cron/{id}/run", "Start a run of a cron job now", byID(s.fleet.TriggerCronJob)),
+		call("POST /v1/cron/{id}/run", "Start a run of a cron job now", s.triggerCronJob).withKey(),
 		call("GET /v1/cron/{id}/runs", "List what became of a cron job's due times", onID(s.fleet.CronHistory)),
 		// This and the tick are not below /v1/cron/, where they would hide a job of that name.
 		call("GET /v1/cron-runs", "List what became of every cron job's due times", onID(s.fleet.CronHistory)),
@@ -30,4 +31,11 @@ func (s *Server) createCronJob(r *http.Request, in client.CronRequest) (client.C
 		return client.CronJob{}, err
 	}
 	return s.fleet.CreateCronJob(r.Context(), in)
+}
+
+func (s *Server) triggerCronJob(r *http.Request, in client.TriggerRequest) (queue.Run, error) {
+	if err := takeKey(r, &in.Key); err != nil {
+		return queue.Run{}, err
+	}
+	return s.fleet.TriggerCronJob(r.Context(), pathID(r), in)
 }

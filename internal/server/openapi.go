@@ -138,6 +138,8 @@ func (rt route) describe(method, path string, named schemas) operation {
 	}
 	if rt.creates {
 		status = "201"
+	}
+	if rt.keyed {
 		op.Parameters = append(op.Parameters, parameter{Name: "Idempotency-Key", In: "header", Description: "Makes a repeated request return what the first one made.", Schema: text})
 	}
 	op.Responses[status] = reply

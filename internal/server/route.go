@@ -30,8 +30,8 @@ type route struct {
 	// in is the query of a GET, and otherwise the body. Either type may be nil.
 	in, out reflect.Type
 	// media is the reply's, if that is not the JSON of out.
-	media                   string
-	creates, paged, patches bool
+	media                          string
+	creates, keyed, paged, patches bool
 }
 
 func (rt route) with(a access) route {
@@ -53,6 +53,12 @@ func byMethod(change access, routes []route) []route {
 
 func (rt route) upTo(bytes int64) route {
 	rt.maxBody = bytes
+	return rt
+}
+
+// withKey says that the handler takes an idempotency key.
+func (rt route) withKey() route {
+	rt.keyed = true
 	return rt
 }
 
@@ -115,7 +121,7 @@ func act[In any](pattern, summary string, do func(*http.Request, In) error) rout
 func create[In, Out any](pattern, summary string, do func(*http.Request, In) (Out, error)) route {
 	rt := typed(pattern, summary, http.StatusCreated, func(e exchange, in In) (Out, error) { return do(e.Request, in) })
 	rt.creates = true
-	return rt
+	return rt.withKey()
 }
 
 // patch is a call that changes only the fields which its body names.

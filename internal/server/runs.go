@@ -28,7 +28,7 @@ func (s *Server) runRoutes() []route {
 		call("GET /v1/runs/{id}/wait", "Show a run once it has ended, or after 20 seconds", byID(s.waitForRun)),
 		call("POST /v1/runs/{id}/cancel", "End a run for good", byID(s.fleet.CancelRun)),
 		call("POST /v1/runs/{id}/retry", "Go on with a run that has ended", s.retryRun),
-		call("POST /v1/runs/{id}/send", "Steer a run, or follow it up", s.sendToRun),
+		call("POST /v1/runs/{id}/send", "Steer a run, or follow it up", s.sendToRun).withKey(),
 		call("POST /v1/runs/{id}/approve", "Let the command run that a run waits with", onID(s.fleet.ApproveRun)),
 		call("POST /v1/runs/{id}/deny", "Have a run go on without that command", onID(s.fleet.DenyRun)),
 		call("POST /v1/runs/{id}/answer", "Reply to a run's question", onID(s.fleet.AnswerRun)),

@@ -1,7 +1,9 @@
 package cron
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strconv"
@@ -13,6 +15,9 @@ import (
 
 // Queue is where a job's runs wait, unless it names another.
 const Queue = "cron"
+
+// slotDigits is the length of what tells a job's runs by hand apart.
+const slotDigits = 24
 
 const instructions = `This is a scheduled job, and no one is there to answer. Your final reply is its result, and is delivered for you: ` +
 	`do not send it yourself. If there is nothing worth reporting, reply with just [SILENT].`
@@ -54,9 +59,21 @@ func keyPrefix(id string) string { return "cron:" + id + ":" }
 // Trigger starts a run now, whatever the job's state, and changes neither its
 // next time nor its repeat count. It waits its turn behind an open run.
 func (s *Store) Trigger(ctx context.Context, ref string) (queue.Run, error) {
+	return s.TriggerOnce(ctx, "", ref)
+}
+
+// TriggerOnce is Trigger, but a key that was given for this job before returns its run,
+// while that is kept. An empty key is none.
+func (s *Store) TriggerOnce(ctx context.Context, key, ref string) (queue.Run, error) {
 	job, err := s.find(ctx, ref)
 	if err != nil {
 		return queue.Run{}, err
+	}
+	sum := sha256.Sum256([]byte(cmp.Or(key, randid.Hex(slotDigits))))
+	slot := fmt.Sprintf("manual-%x", sum[:slotDigits/2])
+	// The queue is asked first, since a run can outlast its entry in the history.
+	if run, err := s.runs.GetByKey(ctx, keyPrefix(job.ID)+slot); !errors.Is(err, queue.ErrNotFound) {
+		return run, err
 	}
 	now, err := s.redis.Time(ctx).Result()
 	if err != nil {
@@ -65,7 +82,7 @@ func (s *Store) Trigger(ctx context.Context, ref string) (queue.Run, error) {
 	if err := s.settleEnded(ctx, job); err != nil {
 		return queue.Run{}, err
 	}
-	entry := storedEntry{Slot: "manual-" + randid.Hex(idDigits), Due: now.UTC(), Status: Status(queue.Queued), Reason: "run by hand"}
+	entry := storedEntry{Slot: slot, Due: now.UTC(), Status: Status(queue.Queued), Reason: "run by hand"}
 	switch reply, err := s.call(ctx, triggerScript, job.ID, entry).Text(); {
 	case err != nil:
 		return queue.Run{}, fmt.Errorf("run the cron job %s: %w", job.ID, err)
@@ -73,8 +90,14 @@ func (s *Store) Trigger(ctx context.Context, ref string) (queue.Run, error) {
 		return queue.Run{}, fmt.Errorf("%w: %s was just removed", ErrNotFound, job.ID)
 	case reply == "busy":
 		return queue.Run{}, invalidf("the cron job %s has too many runs that have not ended: wait for them, or cancel some", job.ID)
+	case reply == "used":
+		// Another request with this key may have submitted the run just now.
+		if run, err := s.runs.GetByKey(ctx, keyPrefix(job.ID)+slot); !errors.Is(err, queue.ErrNotFound) {
+			return run, err
+		}
+		return queue.Run{}, invalidf("the cron job %s was run with this key before, and that run was refused or is no longer kept: 'drover cron runs %[1]s' has its outcome, and another key starts a new one", job.ID)
 	}
-	return s.submit(ctx, job, entry.Slot)
+	return s.submit(ctx, job, slot)
 }
 
 // submit makes a pending slot's run. After an error that may be temporary, the slot

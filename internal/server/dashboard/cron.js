@@ -56,7 +56,7 @@ export const cronJobPage = ({ id, signal }) => live(signal, async () => {
   const [job, history] = await Promise.all([get(at), get(`${at}/runs`)]);
   const runNow = job.open_runs > 0 ? `It has ${count(job.open_runs, "run")} under way already. This adds another.` : "This starts one run, and leaves the schedule as it is.";
   const buttons = mayChange(job, job.profile) && [
-    confirmButton("Run now", job.name, runNow, () => send(`${at}/run`).then((run) => goTo(path`#/runs/${run.id}`)), ""),
+    confirmButton("Run now", job.name, runNow, (_, key) => send(`${at}/run`, { key }).then((run) => goTo(path`#/runs/${run.id}`)), ""),
     pauseOrResume(job),
     confirmButton("Remove", job.name, "The job, its history and its workspace are deleted.", () => send(at, {}, "DELETE").then(() => goTo("#/cron"))),
   ];

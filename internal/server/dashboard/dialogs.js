@@ -42,7 +42,7 @@ export const overlay = (title, content, buttons) => open("dialog.large", title, 
 
 /**
  * A button that asks first.
- * @param {string} label @param {string} name Of what it acts on. @param {string} warning @param {() => Promise<unknown>} work @param {Look} [look]
+ * @param {string} label @param {string} name Of what it acts on. @param {string} warning @param {Submit} work @param {Look} [look]
  */
 export const confirmButton = (label, name, warning, work, look = "danger") =>
   button(label, () => dialog(`${label}: ${quoted(name)}?`, h("p", null, warning), label, work), look);
