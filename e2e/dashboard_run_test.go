@@ -153,6 +153,31 @@ func TestTheDashboardKeepsTheFailureOfAFollowedRunInViewAndCountsOnlyItsWorkingT
 	}
 }
 
+func TestTheDashboardSetsAFailedCommandsOutputApartFromItsTitle(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	for _, c := range []struct{ flag, command, title, output string }{
+		{"--check", `echo "FAIL: TestImport"; echo "row 7 exited with 2: no id"; exit 3`, "the check exited with 3", "FAIL: TestImport\nrow 7 exited with 2: no id"},
+		{"--check", "echo 2 tests fail; false", "the check exited with 1", "2 tests fail"},
+		{"--check", "false", "the check exited with 1", ""},
+		{"--harness-command", "echo said; echo why; exit 4", "the harness exited with 4", "said\nwhy"},
+	} {
+		args := []string{c.flag, c.command, script("Speed up the importer", "Done.")}
+		if c.flag == "--check" {
+			args = append(args, "--check-rounds", "0")
+		}
+		id := d.ended(d.detach(args...)).ID
+		d.Visit("runs/" + id)
+		d.See(".crumbs", id)
+		d.See("main .notice strong", "Failed")
+		shown := browsertest.Eval[[2]string](d.Window, `(notice => [
+			[...notice.childNodes].filter(node => node instanceof Text).map(node => node.data).join("").trim(),
+			notice.querySelector("pre")?.textContent ?? "",
+		])(document.querySelector("main .notice[data-tone=bad]"))`)
+		wantEqual(t, "the title and the output of "+c.command, shown, [2]string{c.title, c.output})
+	}
+}
+
 func TestTheDashboardSearchesAndFiltersRunsAndDownloadsTheirWork(t *testing.T) {
 	t.Parallel()
 	d := newDashboard(t)

@@ -69,6 +69,15 @@ export function dollars(amount) {
 /** Gives one of the API's phrases a capital letter, unless it starts with an id or a path. @param {string} text */
 export const sentence = (text) => text.replace(/^[a-z](?=[a-z']*([ ,:]|$))/, (first) => first.toUpperCase());
 
+/**
+ * Parts an error's title from the rest. A failed command's output starts on the title's line, as the worker's describeFailure has it.
+ * @param {string} error @returns {[title: string, rest: string]}
+ */
+export function splitError(error) {
+  const [, title = error, rest = ""] = error.match(/^(the [^\n:]+? (?:exited with -?\d+|timed out)): (.*)/s) ?? error.match(/^(.*?)\n(.*)/s) ?? [];
+  return [title, rest];
+}
+
 /** An error of several lines goes on with a command's output, which has its cause at the end. @param {string} error */
 export function errorLine(error) {
   const lines = error.trim().split("\n");

@@ -4,7 +4,7 @@ import { get, path } from "./api.js";
 import { diffOf } from "./diff.js";
 import { h, update } from "./dom.js";
 import { filesOf } from "./files.js";
-import { clock, count, dollars, duration, errorLine, headline, number, sentence } from "./format.js";
+import { clock, count, dollars, duration, errorLine, headline, number, sentence, splitError } from "./format.js";
 import { disclosure, live, loaded } from "./live.js";
 import { markdown } from "./markdown.js";
 import { badge, changeFacts, checkResult, choiceFacts, crumbs, facts, folded, heading, notice, panel, usageFacts } from "./parts.js";
@@ -44,11 +44,11 @@ export function runPage({ id, signal }) {
 /** @param {Run} run */
 function resultsOf(run) {
   const fault = [run.fault, run.cause ?? run.limit].filter(Boolean).join(", ").replaceAll("_", " ");
-  const [errorTitle, ...errorOutput] = run.error.split("\n");
+  const [errorTitle, errorOutput] = splitError(run.error);
   return [
     run.source === "batch" && notice("plain", "A batch's trial", h("a", { href: path`#/batches/${run.source_id}` }, "The batch has its verdict.")),
     run.question ? panel(run.question.kind === "approval" ? "It asks to run a command" : "It asks you", questionOf(run)) : notice("warn", "Waiting", run.waiting),
-    notice("bad", fault ? `Failed (${fault})` : "Error", run.error && [errorTitle, errorOutput.length > 0 && folded("pre", errorOutput.join("\n"), "end", 6)]),
+    notice("bad", fault ? `Failed (${fault})` : "Error", run.error && [errorTitle, errorOutput && folded("pre", errorOutput, "end", 6)]),
     notice("warn", "Warning", run.warning),
     run.output && panel("Answer", run.result === undefined ? markdown(run.output) : h("pre", null, JSON.stringify(run.result, null, 2))),
     run.attempts > 0 && [panel("Changes", onceEnded(run, "changes", diffOf)), panel("Files", onceEnded(run, "files", filesOf))],
