@@ -5,6 +5,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/drover-fleet/drover/internal/testenv/browsertest"
 	"github.com/drover-fleet/drover/kanban"
 )
 
@@ -74,6 +75,28 @@ func TestTheDashboardMakesBlocksCompletesAndReopensACard(t *testing.T) {
 	d.Fill("reason", script("A second coat.", `! kanban_complete {"summary": "Painted twice"}`))
 	d.Confirm("Reopen")
 	d.See("[data-key=Summary]", "Painted twice")
+}
+
+func TestTheDashboardNamesTheRepositoryThatACardWorksOn(t *testing.T) {
+	t.Parallel()
+	d := newDashboard(t)
+	const profiles, own = "https://git.example.com/team/app", "https://git.example.com/team/docs"
+	d.ok("profile", "create", "coder", "--repo", profiles)
+	for _, c := range []struct {
+		workspace, repo string
+		flags           []string
+	}{
+		{"a clone of its repository", profiles, nil},
+		{"a clone of its repository", own, []string{"--repo", own}},
+		{"dir " + d.work, "", []string{"--cwd", d.work}},
+	} {
+		// A card in triage gets no run, so nothing is cloned.
+		id := ask[kanban.Card](d.home, append([]string{"kanban", "create", "Build", "--triage", "--assignee", "coder"}, c.flags...)...).ID
+		d.Visit("board/" + id)
+		d.See(".crumbs", id)
+		shown := browsertest.Eval[map[string]string](d.Window, `Object.fromEntries([...document.querySelectorAll(".facts dt")].map(e => [e.textContent, e.nextSibling.textContent]))`)
+		wantEqual(t, "the workspace and the repository", [2]string{shown["Workspace"], shown["Repository"]}, [2]string{c.workspace, c.repo})
+	}
 }
 
 func TestTheDashboardKeepsACardsSecondQuestionFromTheAnswerToItsFirst(t *testing.T) {

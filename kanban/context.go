@@ -36,11 +36,7 @@ func (s *Store) gatherContext(ctx context.Context, card Card) (b cardContext, er
 	if b.assignee, err = s.choicesOf(ctx, card.Assignee); err != nil {
 		return b, err
 	}
-	b.url, b.baseRef = card.RepoOf(b.assignee)
-	if card.Commit != "" && (card.Phase == PhaseReview || card.Phase == PhaseLand) {
-		// The assignee's profile may have changed since the work was done.
-		b.url, b.baseRef = card.repo, card.ref
-	}
+	b.url, b.baseRef = card.currentRepo(b.assignee)
 	b.layout = card.layout(b.parents, b.url)
 	var givers []string
 	for _, parent := range b.parents {

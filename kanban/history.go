@@ -19,6 +19,8 @@ import (
 // Detail is a card with all that is kept about it. Its history is oldest first.
 type Detail struct {
 	Card
+	// Repo is the URL of the repository that it works in a clone of, which may be its assignee's.
+	Repo        string       `json:"repo,omitempty"`
 	Children    []string     `json:"children"`
 	Comments    []Comment    `json:"comments"`
 	Attachments []Attachment `json:"attachments"`
@@ -66,7 +68,14 @@ func (s *Store) Show(ctx context.Context, id string) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	return s.detail(ctx, card)
+	d, err := s.detail(ctx, card)
+	if err != nil {
+		return Detail{}, err
+	}
+	// A card must still show when its assignee's profile is damaged.
+	assignee, _ := s.choicesOf(ctx, card.Assignee)
+	d.Repo, _ = card.currentRepo(assignee)
+	return d, nil
 }
 
 func (s *Store) detail(ctx context.Context, card Card) (Detail, error) {

@@ -21,9 +21,9 @@ func repoName(url string) string {
 	return parsed.String()
 }
 
-// RepoOf returns the repository and the ref of a card's work. A card that names a folder works there,
+// repoOf returns the repository and the ref of a card's work. A card that names a folder works there,
 // whatever its assignee's profile says.
-func (t Terms) RepoOf(assignee queue.Choices) (url, ref string) {
+func (t Terms) repoOf(assignee queue.Choices) (url, ref string) {
 	if t.Workspace.Kind != Scratch {
 		return "", ""
 	}
@@ -31,9 +31,18 @@ func (t Terms) RepoOf(assignee queue.Choices) (url, ref string) {
 	return choices.Repo, choices.Ref
 }
 
+// currentRepo is repoOf, but commits are reviewed and landed where they were made, since the
+// assignee's profile may have changed since.
+func (c Card) currentRepo(assignee queue.Choices) (url, ref string) {
+	if c.Commit != "" && (c.Phase == PhaseReview || c.Phase == PhaseLand) {
+		return c.repo, c.ref
+	}
+	return c.repoOf(assignee)
+}
+
 // checkRepo refuses terms that do not fit with having, or not having, a repository.
 func (t Terms) checkRepo(assignee queue.Choices) error {
-	url, _ := t.RepoOf(assignee)
+	url, _ := t.repoOf(assignee)
 	switch {
 	case t.Job.Repo != "" && t.Workspace.Kind != Scratch:
 		return refuse("--repo and --workspace %s name two places: drop one", t.Workspace.Kind)
@@ -47,7 +56,7 @@ func (t Terms) checkRepo(assignee queue.Choices) error {
 // assignee's profile says of them is spelled out, since the draft may have another assignee.
 func (d *Draft) inherit(from Card, assignee queue.Choices) {
 	work := from.Job.Choices().Or(assignee)
-	d.Job.Repo, d.Job.Ref = from.RepoOf(assignee)
+	d.Job.Repo, d.Job.Ref = from.repoOf(assignee)
 	if d.Job.Repo != "" {
 		d.Job.Push, d.Job.PR = work.Push, work.PR
 	}
@@ -73,7 +82,7 @@ func (t Terms) PermitFor(assignee profile.Profile) error {
 // Plumbing: the cards that a card's agent makes take these over.
 func (s *Store) InRepoOf(ctx context.Context, from Card, d Draft) (Draft, bool, error) {
 	assignee, err := s.choicesOf(ctx, from.Assignee)
-	if url, _ := from.RepoOf(assignee); err != nil || url == "" {
+	if url, _ := from.repoOf(assignee); err != nil || url == "" {
 		return d, false, err
 	}
 	d.Workspace = Workspace{}

@@ -57,6 +57,22 @@ func TestACardBuildsOnItsParentsInTheSameRepositoryAndOnItself(t *testing.T) {
 	})
 }
 
+func TestACardShowsTheRepositoryThatItsNextRunGets(t *testing.T) {
+	onBothStores(t, func(_ *testing.T, r *testBoard) {
+		const docsURL = "https://forge.test/team/docs"
+		r.setProfile(profile.Profile{Name: "builder", Options: queue.Options{Repo: appURL}})
+		reviewed := r.ok(r.Create(r.ctx, Draft{Title: "x", Assignee: "builder", Reviewer: "default"})).ID
+		r.work(reviewed, committing("1", completed("x")))
+		fresh := r.ok(r.Create(r.ctx, Draft{Title: "x", Assignee: "builder"})).ID
+		r.setProfile(profile.Profile{Name: "builder", Options: queue.Options{Repo: docsURL}})
+		for id, want := range map[string]string{reviewed: appURL, fresh: docsURL, r.add("plain"): ""} {
+			job, err := r.Job(r.ctx, id)
+			r.check(err)
+			r.same([]string{r.show(id).Repo, job.Repo}, []string{want, want})
+		}
+	})
+}
+
 func TestACardKeepsItsBundleUntilItIsRemoved(t *testing.T) {
 	onBothStores(t, func(_ *testing.T, r *testBoard) {
 		r.policy.Retention = time.Nanosecond

@@ -12,7 +12,6 @@ import (
 
 	"github.com/drover-fleet/drover/internal/text/display"
 	"github.com/drover-fleet/drover/kanban"
-	"github.com/drover-fleet/drover/queue"
 )
 
 func (k *kanbanCLI) showCommand() *cobra.Command {
@@ -24,14 +23,12 @@ func (k *kanbanCLI) showCommand() *cobra.Command {
 		case k.json:
 			return k.printJSON(detail)
 		}
-		// A card must still show when its assignee has been removed, or is not the caller's to read.
-		assignee, _ := k.fleet.Profile(ctx, detail.Assignee)
-		k.printFields(cardFields(detail, assignee.Choices()))
+		k.printFields(cardFields(detail))
 		return nil
 	})
 }
 
-func cardFields(d kanban.Detail, assignee queue.Choices) [][2]string {
+func cardFields(d kanban.Detail) [][2]string {
 	const shownEvents = 20
 	var files, comments, runs, events strings.Builder
 	for _, a := range d.Attachments {
@@ -54,7 +51,7 @@ func cardFields(d kanban.Detail, assignee queue.Choices) [][2]string {
 	return slices.Concat([][2]string{
 		{"Card", d.ID}, {"Title", d.Title}, {"Status", string(d.Status)}, {"Phase", string(d.Phase)}, {"Why", d.Waiting},
 		{"Board", d.Board}, {"Assignee", d.Assignee}, {"Reviewer", d.Reviewer}, {"Priority", strconv.Itoa(d.Priority)}, {"Tenant", d.Tenant},
-		{"Workspace", describeWorkspace(d.Terms, assignee)},
+		{"Workspace", describeWorkspace(d)},
 		{"Skills", strings.Join(d.Job.Skills, ", ")}, {"Budget", describeBudget(d.Job.Budget)}, {"Made by", d.CreatedBy}, {"Deliver", strings.Join(d.Deliver, ", ")},
 	}, optionFields(options), [][2]string{
 		{"Commit", d.Commit}, {"Pull request", d.PullRequest}, {"Merge", describeMerge(d.Card)}, {"Sent back", d.Feedback},
@@ -64,11 +61,11 @@ func cardFields(d kanban.Detail, assignee queue.Choices) [][2]string {
 	})
 }
 
-func describeWorkspace(terms kanban.Terms, assignee queue.Choices) string {
-	if url, _ := terms.RepoOf(assignee); url != "" {
-		return "a clone of " + url
+func describeWorkspace(d kanban.Detail) string {
+	if d.Repo != "" {
+		return "a clone of " + d.Repo
 	}
-	return joinSome(" ", string(terms.Workspace.Kind), terms.Workspace.Path, terms.Workspace.Branch)
+	return joinSome(" ", string(d.Workspace.Kind), d.Workspace.Path, d.Workspace.Branch)
 }
 
 func describeMerge(card kanban.Card) string {

@@ -96,10 +96,10 @@ const cardFacts = (card) => facts([
   ["Reviewer", card.reviewer],
   ...changeFacts(card),
   ["Priority", card.priority],
-  ["Workspace", card.job?.repo ? "a clone of its repository" : `${card.workspace.kind} ${card.workspace.path ?? ""}`],
+  ["Workspace", card.repo ? "a clone of its repository" : `${card.workspace.kind} ${card.workspace.path ?? ""}`],
   ["Made by", card.created_by],
   ["Created", clock(card.created_at)],
-  ...choiceFacts(card.job ?? {}),
+  ...choiceFacts({ ...card.job, repo: card.repo }),
 ]);
 
 /** @param {CardDetail} card */

@@ -50,7 +50,7 @@
  *   created_at: string, created_by?: string, workspace: {kind: string, path?: string}, job?: Choices & Creator,
  *   phase?: string, reviewer?: string}} Card
  *
- * @typedef {Card & {children: string[], attachments: {filename: string, size: number}[],
+ * @typedef {Card & {repo?: string, children: string[], attachments: {filename: string, size: number}[],
  *   comments: {author: string, body: string, created_at: string}[],
  *   events: {kind: string, detail?: string, created_at: string}[],
  *   runs: {number: number, run_id?: string, phase?: string, outcome: string, summary?: string, error?: string, ended_at?: string, usage?: Usage}[]}} CardDetail
