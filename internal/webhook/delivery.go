@@ -69,7 +69,7 @@ func isNested(value json.RawMessage) bool {
 
 // at returns the payload's value at a path, or nil.
 func (d Delivery) at(path string) json.RawMessage {
-	steps := strings.Split(strings.TrimSpace(path), ".")
+	steps := strings.Split(template.Dotted(strings.TrimSpace(path)), ".")
 	if d.top == nil {
 		return template.Descend(d.payload, steps)
 	}
@@ -100,7 +100,7 @@ func (w Webhook) Ignores(d Delivery) (reason string) {
 func (w Webhook) PromptFor(d Delivery) (prompt string, missing []string) {
 	// The payload gets only the room that the template leaves, so it cannot push the template's end out.
 	room := queue.MaxPromptBytes - 2*len(w.Prompt)
-	prompt = template.Fill(w.Prompt, func(path string) (text string) {
+	prompt = template.FillAsWritten(w.Prompt, func(path string) (text string) {
 		switch value := d.at(path); {
 		case path == "__raw__":
 			text = clip.Chars(template.Text(d.payload), maxPayloadChars, cutMark)

@@ -137,7 +137,7 @@ func (f Filter) holds(d Delivery) bool {
 
 // field returns what a filter's field stands for, or nil.
 func (d Delivery) field(path string) json.RawMessage {
-	switch first, rest, _ := strings.Cut(strings.TrimSpace(path), "."); {
+	switch first, rest, _ := strings.Cut(template.Dotted(strings.TrimSpace(path)), "."); {
 	case (first == "event" || first == "event_type") && rest == "" && d.Event != "":
 		return quoted(d.Event)
 	case first == "headers" && len(d.header.Values(rest)) > 0:

@@ -212,6 +212,21 @@ func TestATemplateIsFilledInOnce(t *testing.T) {
 	}
 }
 
+func TestAnIndexMayBeWrittenInBrackets(t *testing.T) {
+	d := testenv.Must(Read(nil, []byte(`{"a": [{"id": "x"}, {"id": "y"}], "grid": [[1, 2], [3, 4]]}`)))(t)
+	w := Webhook{Prompt: `{a[0]} {a[1].id} {a.[1].id} {grid[1][0]} {grid.0[1]} {{a[0]}} {a[2].id} {a[-1]} {a[i]} {a[]}`}
+	const want = `{"id":"x"} y y 3 2 {a[0]} {a[2].id} {a[-1]} {a[i]} {a[]}`
+	if prompt, missing := w.PromptFor(d); prompt != want || !slices.Equal(missing, []string{"a[2].id", "a[-1]"}) {
+		t.Errorf("got %s, without %q", prompt, missing)
+	}
+	for text, want := range map[string]bool{"a[1].id=y": true, "payload.a[1].id=y": true, "a[0].id=y": false, "a[1].id!=y": false} {
+		w.Filters = []Filter{testenv.Must(ParseFilter(text))(t)}
+		if reason := w.Ignores(d); (reason == "") != want {
+			t.Errorf("%s: got %q", text, reason)
+		}
+	}
+}
+
 func TestATextInAPayloadCannotPassForAForm(t *testing.T) {
 	body := `{"title": "&payload=` + url.QueryEscape(`{"admin": true}`) + `&"}`
 	if d := testenv.Must(Read(headers("Content-Type", "application/x-www-form-urlencoded"), []byte(body)))(t); d.at("admin") != nil {

@@ -1,5 +1,5 @@
 // Package template fills in texts that name fields of JSON as {a.b}, as the prompts of
-// batches and webhooks do.
+// batches and webhooks do. An item of a list is {a.0}, or {a[0]}.
 //
 // {{a}} stands for the text {a}. Other braces, as in LaTeX's \boxed{} or in JSON, are text.
 // What is filled in is never read as a template itself.
@@ -14,7 +14,13 @@ import (
 	"github.com/drover-fleet/drover/internal/text/plainjson"
 )
 
-var placeholder = lazy.Regexp(`\{(\{)?([\pL_][\pL\d_ .-]*)\}(\})?`)
+var (
+	placeholder  = lazy.Regexp(`\{(\{)?([\pL_](?:[\pL\d_ .-]|\[-?\d+\])*)\}(\})?`)
+	bracketIndex = lazy.Regexp(`\.?\[(-?\d+)\]`)
+)
+
+// Dotted writes each index of a path as a step of its own: a[0].b becomes a.0.b.
+func Dotted(path string) string { return bracketIndex().ReplaceAllString(path, ".$1") }
 
 // Paths returns those that the template names, in order.
 func Paths(template string) (paths []string) {
@@ -25,8 +31,13 @@ func Paths(template string) (paths []string) {
 	return paths
 }
 
-// Fill replaces each placeholder with the text for its path.
+// Fill replaces each placeholder with the text for its path, which is [Dotted].
 func Fill(template string, text func(path string) string) string {
+	return FillAsWritten(template, func(path string) string { return text(Dotted(path)) })
+}
+
+// FillAsWritten is Fill for a caller that may put a placeholder back, and so needs its path unchanged.
+func FillAsWritten(template string, text func(path string) string) string {
 	return placeholder().ReplaceAllStringFunc(template, func(written string) string {
 		part := placeholder().FindStringSubmatch(written)
 		opening, path, closing := part[1], part[2], part[3]
