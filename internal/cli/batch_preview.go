@@ -34,6 +34,15 @@ type rowPreview struct {
 	Check    string                     `json:"check,omitempty"`
 	Files    []string                   `json:"files,omitempty"`
 	Metadata map[string]json.RawMessage `json:"metadata,omitempty"`
+	// Steps are those of a Harbor task that has any. Prompt is then the first one's.
+	Steps []stepPreview `json:"task_steps,omitempty"`
+	// ListsSkills says that each prompt is followed by a list which only the task's container can give.
+	ListsSkills bool `json:"lists_skills,omitempty"`
+}
+
+type stepPreview struct {
+	Name   string `json:"name"`
+	Prompt string `json:"prompt"`
 }
 
 // previewBatch is --dry-run. It opens no store and writes no file.
@@ -58,16 +67,31 @@ func (a *app) previewBatch(ctx context.Context, p *batch.Plan) error {
 		a.printFields([][2]string{{"System prompt", *preview.SystemPrompt}})
 	}
 	for _, row := range preview.First {
-		// The prompt stands by itself, since indenting it would show something that the model does not get.
-		fmt.Fprintf(a.stdout, "── Row %s\n%s\n──\n", display.OneLine(row.ID, 80), display.Printable(row.Prompt))
+		a.printPrompts(row)
+		skills := ""
+		if row.ListsSkills {
+			skills = "a list of those in the container's skills_dir follows each prompt"
+		}
 		a.printFields([][2]string{
-			{"Target", strings.Join(row.Target, "\n")}, {"Scorer", row.Scorer}, {"Rubric", row.Rubric},
+			{"Skills", skills}, {"Target", strings.Join(row.Target, "\n")}, {"Scorer", row.Scorer}, {"Rubric", row.Rubric},
 			{"Check", display.FirstLines(row.Check, 5)}, {"Files", strings.Join(row.Files, ", ")}, {"Read as", row.Format},
 		})
 		fmt.Fprintln(a.stdout)
 	}
 	fmt.Fprintf(a.stdout, "%s would make %s. Nothing was run.\n", display.Count(preview.Rows, "row"), display.Count(preview.Trials, "trial"))
 	return nil
+}
+
+// printPrompts lets each stand by itself, since indenting it would show something that the model does not get.
+func (a *app) printPrompts(row rowPreview) {
+	heading := "── Row " + display.OneLine(row.ID, 80)
+	if len(row.Steps) == 0 {
+		fmt.Fprintf(a.stdout, "%s\n%s\n", heading, display.Printable(row.Prompt))
+	}
+	for i, step := range row.Steps {
+		fmt.Fprintf(a.stdout, "%s, step %d of %d: %s\n%s\n", heading, i+1, len(row.Steps), display.OneLine(step.Name, 80), display.Printable(step.Prompt))
+	}
+	fmt.Fprintln(a.stdout, "──")
 }
 
 func previewOf(row dataset.Row, p *batch.Plan) rowPreview {
@@ -81,6 +105,15 @@ func previewOf(row dataset.Row, p *batch.Plan) rowPreview {
 	if row.Setup != nil {
 		for _, file := range row.Setup.Files {
 			shown.Files = append(shown.Files, file.Path)
+		}
+	}
+	if row.Format == dataset.Harbor && row.Harbor != nil {
+		for _, part := range row.Harbor.Scenario.Parts {
+			shown.ListsSkills = shown.ListsSkills || part.Briefing != nil
+			// A task without steps has one part, with no name.
+			if part.Name != "" {
+				shown.Steps = append(shown.Steps, stepPreview{part.Name, part.Prompt})
+			}
 		}
 	}
 	return shown
