@@ -29,6 +29,12 @@ func (s *Store) CheckAccess(ctx context.Context) error {
 // clusterWords are what Redis Cluster, and the services that are built like it, answer to our first requests.
 var clusterWords = lazy.Regexp(`^(CROSSSLOT|MOVED|CLUSTERDOWN)|cluster mode|hash slot|non local key|without any input keys|undeclared key`)
 
+// A Sentinel knows neither of our first commands, and a plain Redis does not know the one for Sentinels.
+var (
+	sentinelWords   = lazy.Regexp(`(?i)^ERR unknown command .(mget|select)\b`)
+	noSentinelWords = lazy.Regexp(`(?i)^ERR unknown command .sentinel\b`)
+)
+
 // connectionError explains why Redis cannot be used.
 func (s *Store) connectionError(err error) error {
 	addr := s.dialer.addr
@@ -41,6 +47,13 @@ func (s *Store) connectionError(err error) error {
 		return fmt.Errorf("cannot trust the Redis at %s (%w): use the host name that its certificate has, and name its authority's file in SSL_CERT_FILE", addr, err)
 	case redis.IsAuthError(err):
 		return fmt.Errorf("cannot sign in to Redis at %s (%w): put the right password in its URL", addr, err)
+	// go-redis calls a Sentinel unreachable when it answers that it has no such master, so its error is left out.
+	case s.dialer.master != "" && errors.Is(err, redis.Nil):
+		return fmt.Errorf("the Sentinel at %s knows no master named %.80q: %s", addr, s.dialer.master, setMasterName)
+	case answered && s.dialer.master == "" && sentinelWords().MatchString(refusal.Error()):
+		return fmt.Errorf("the Redis at %s answers as a Sentinel does, but its URL names no master: %s", addr, setMasterName)
+	case answered && noSentinelWords().MatchString(refusal.Error()):
+		return fmt.Errorf("the Redis at %s is no Sentinel: remove master_name from DROVER_REDIS_URL, or give a Sentinel's address there", addr)
 	case answered && clusterWords().MatchString(refusal.Error()):
 		return fmt.Errorf("the Redis at %s is a Redis Cluster or a serverless Redis (%w), which drover cannot use: "+
 			"give it a single server, with cluster mode off, or Sentinel", addr, err)

@@ -20,10 +20,15 @@ const (
 	bufferSize = 8 << 10
 )
 
+// setMasterName is the fix for a wrong or a missing name.
+const setMasterName = "set master_name in DROVER_REDIS_URL (redis://HOST:PORT?master_name=NAME) to a name that the Sentinel's command SENTINEL MASTERS lists"
+
 // dialer makes clients for one Redis, single or behind Sentinel.
 type dialer struct {
 	// addr names the server in messages, without its password.
 	addr string
+	// master is the URL's master_name, if it names Sentinels.
+	master string
 	// disk is Config.Disk.
 	disk string
 	bare func() *redis.Client
@@ -43,10 +48,14 @@ func newDialer(rawURL string) (dialer, error) {
 		// The parser's message quotes the URL, password and all.
 		return dialer{}, errors.New("the Redis URL is malformed: " + want)
 	}
-	d := dialer{addr: u.Host + u.Path}
-	if u.Query().Has("master_name") {
+	query := u.Query()
+	d := dialer{addr: u.Host + u.Path, master: query.Get("master_name")}
+	switch {
+	case d.master != "":
 		d.bare, err = sentinelClient(rawURL)
-	} else {
+	case query.Has("master_name"), query.Has("addr"):
+		return dialer{}, errors.New("the Redis URL is for Sentinels, but names no master: " + setMasterName)
+	default:
 		d.bare, err = singleClient(rawURL)
 	}
 	if err != nil {
