@@ -19,7 +19,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long: `Check the settings, Redis, the blobs, the model, the backends and the fleet, and say
 how to fix what is wrong. It asks the model for one tool call, and sends a server of
 your own one long prompt to see whether it is cut. It runs your shell's start-up
-files, and creates no sandbox. It exits 1 if a check fails.`,
+files, and starts or dials each MCP server to list its tools. It creates no sandbox.
+It exits 1 if a check fails.`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			findings := doctor.Examine(cmd.Context())

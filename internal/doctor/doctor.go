@@ -61,6 +61,7 @@ func Examine(ctx context.Context) []Finding {
 	checks := slices.Concat(
 		[]check{{"settings", d.checkSettings}, {"redis", d.checkStore}, {"server", d.checkServer}, {"model", d.checkModelAnswers}, {"fallback", d.checkFallbacks}},
 		d.backendChecks(),
+		d.mcpChecks(),
 		[]check{{"shell", d.checkStartupFiles}, {"repos", d.checkRepos}},
 	)
 	results := make([][]Finding, len(checks))

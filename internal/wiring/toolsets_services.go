@@ -32,7 +32,7 @@ func (w *Wiring) serviceToolsets() []tools.Toolset {
 		speech.BaseURL, speech.APIKey = w.openAIServer(own.OpenAIServer)
 	}
 	guilds := discord.Toolsets(discord.Config{Token: set.Discord.BotToken, BaseURL: set.Discord.BaseURL})
-	return append(slices.Concat(w.mcpToolsets(), guilds),
+	return append(slices.Concat(w.MCPToolsets(), guilds),
 		homeassistant.Toolset(homeassistant.Config(set.HomeAssistant)),
 		imagegen.Toolset(images),
 		messaging.Toolset(messaging.Config{Targets: w.targets(), Files: files}),
@@ -51,7 +51,8 @@ func (w *Wiring) openAIServer(own config.OpenAIServer) (baseURL, key string) {
 	return p.BaseURL, p.APIKey
 }
 
-func (w *Wiring) mcpToolsets() []tools.Toolset {
+// MCPToolsets returns a toolset for each entry of mcp_servers. The caller closes those that it loads.
+func (w *Wiring) MCPToolsets() []tools.Toolset {
 	servers := map[string]mcp.Server{}
 	for name, set := range w.settings.MCPServers {
 		server := mcp.Server{
