@@ -14,6 +14,7 @@ import (
 
 	"github.com/wneessen/go-mail"
 
+	"github.com/drover-fleet/drover/internal/deliver/markup"
 	"github.com/drover-fleet/drover/internal/net/httpjson"
 )
 
@@ -27,7 +28,9 @@ func (s *Sender) sendMail(ctx context.Context, target Target, message Message) e
 	if err := errors.Join(letter.From(target.From), letter.To(target.To...)); err != nil {
 		return err
 	}
-	letter.Subject(strings.Join(strings.Fields(message.Subject), " "))
+	// The name may be a prompt's first line. It is read by itself, since a heading's mark counts only at the start.
+	subject := strings.Replace(message.Subject, message.Name, markup.FirstLine(message.Name), 1)
+	letter.Subject(strings.Join(strings.Fields(subject), " "))
 	if message.ID != "" {
 		// Mail programs show a repeat with the same id only once.
 		letter.SetMessageIDWithValue(url.QueryEscape(message.ID) + "@drover.invalid")

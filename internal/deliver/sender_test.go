@@ -209,6 +209,23 @@ func TestMailKeepsTextOutOfItsHeaders(t *testing.T) {
 	}
 }
 
+func TestAMailsSubjectHasItsTitleAsPlainText(t *testing.T) {
+	server := delivertest.StartMail(t)
+	sender := newSender(t, Targets{email: {URL: server.URL, From: "d@example.com", To: []string{"a@example.com"}, Username: delivertest.Username, Password: delivertest.Password}})
+	for i, c := range []struct{ title, want string }{
+		{"## Fix **all** of `main.go`", "Fix all of main.go"},
+		{"See [the list](https://example.com)", "See the list"},
+		{"Issue #12: __init__.py, *.log and 2*3*4", "Issue #12: __init__.py, *.log and 2*3*4"},
+		{"```", "```"},
+	} {
+		testenv.NoError(t, sender.sendAll(t.Context(), email, Message{Subject: "Done: " + c.title + " (run_1)", Name: c.title, Text: "ok"}))
+		letter := testenv.Must(mail.ReadMessage(bytes.NewReader(server.Await(i + 1)[i].Data)))(t)
+		if got := letter.Header.Get("Subject"); got != "Done: "+c.want+" (run_1)" {
+			t.Errorf("%q gave %q", c.title, got)
+		}
+	}
+}
+
 func TestTargetsAreCheckedByTheirSettingsNames(t *testing.T) {
 	for setting, targets := range map[string]Targets{
 		"targets.ops.url":       {"ops": {}},

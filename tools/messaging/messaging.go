@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/drover-fleet/drover/internal/deliver"
+	"github.com/drover-fleet/drover/internal/deliver/markup"
 	"github.com/drover-fleet/drover/internal/text/randid"
 	"github.com/drover-fleet/drover/tools"
 	"github.com/drover-fleet/drover/tools/file"
@@ -131,7 +132,11 @@ func (m *messenger) compose(ctx context.Context, call *tools.Call, to deliver.Ad
 	}
 	message = deliver.Message{ID: "msg_" + randid.Base32(26), Type: "agent.message", Text: text, Markdown: text, RunID: call.Run.ID}
 	// A chat would show the subject above the text.
-	if line, _, _ := strings.Cut(text, "\n"); to.Platform == "email" || to.Platform == "webhook" {
+	if to.Platform == "email" || to.Platform == "webhook" {
+		line, _, _ := strings.Cut(text, "\n")
+		if to.Platform == "email" {
+			line = markup.FirstLine(text)
+		}
 		message.Subject = fmt.Sprintf("%.78s", cmp.Or(line, "Files from "+call.Run.ID))
 	}
 	reader := deliver.FileReader{Redact: call.Redactor.String, Read: func(name string, limit int64) ([]byte, error) {

@@ -1,7 +1,9 @@
 package messaging
 
 import (
+	"bytes"
 	"encoding/json"
+	netmail "net/mail"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,6 +85,28 @@ func TestDiscordGetsALongTextInPartsAndNothingOfAFaultyMessage(t *testing.T) {
 	expect(t, a, args{Target: "discord", Message: "It is " + secret + " MEDIA:unwanted.txt"}, "only the first 1 of the message's parts were sent")
 	if got := server.Await(4); len(got) != 4 || got[0].Text+got[1].Text != long || got[2].File != "my notes.txt" || strings.Contains(got[3].Text, secret) {
 		t.Errorf("Discord got %.40q", got)
+	}
+}
+
+func TestAMailsSubjectIsItsFirstLineAsPlainText(t *testing.T) {
+	server := delivertest.StartMail(t)
+	a := start(t, map[string]Target{"email": {
+		URL: server.URL, From: "drover@example.com", To: []string{"me@example.com"}, Username: delivertest.Username, Password: delivertest.Password,
+	}})
+	long := strings.Repeat("wool ", 20) + "sold"
+	for i, c := range []struct{ message, want string }{
+		{"# **Sales** of `wool`\nThey rose.", "Sales of wool"},
+		{"```sh\necho **all**\n```", "echo **all**"},
+		{"**" + long + "**", long[:78]},
+	} {
+		expect(t, a, args{Target: "email", Message: c.message}, `"message_id":"msg_`)
+		letter, err := netmail.ReadMessage(bytes.NewReader(server.Await(i + 1)[i].Data))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := letter.Header.Get("Subject"); got != c.want {
+			t.Errorf("%q gave %q", c.message, got)
+		}
 	}
 }
 

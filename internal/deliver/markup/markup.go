@@ -73,6 +73,20 @@ func (d *Document) AddMarkdown(source string) {
 	d.lines = append(d.lines, lines...)
 }
 
+// FirstLine returns the first line of a Markdown text that shows anything, without its markup.
+// If there is none, it returns the first line as it was written.
+func FirstLine(source string) string {
+	var d Document
+	d.AddMarkdown(source)
+	for _, l := range d.lines {
+		if text := strings.TrimSpace(l.text()); text != "" {
+			return text
+		}
+	}
+	written, _, _ := strings.Cut(source, "\n")
+	return written
+}
+
 // parsable returns where the lines end that are read as Markdown. The parser's time grows with the square
 // of a paragraph's marks, and a model that is stuck can write any number.
 func parsable(source string) (end int) {
