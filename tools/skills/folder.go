@@ -119,12 +119,22 @@ func (f Folder) read(unfit func(name string, cause error) error) (Skill, error) 
 	return skill, err
 }
 
+// linkError is about a symbolic link that a skill cannot hold.
+type linkError struct{ name, target string }
+
+func (e linkError) Error() string {
+	return fmt.Sprintf("%s is a symbolic link to %s, and a skill takes only relative links to files in its own folder: put a copy in the link's place", e.name, e.target)
+}
+
 func readFile(root *os.Root, name string) (File, error) {
 	info, err := root.Stat(name)
 	if err == nil && !info.Mode().IsRegular() {
 		err = errors.New(name + " is not a plain file")
 	}
 	if err != nil {
+		if target, notLink := root.Readlink(name); notLink == nil {
+			return File{}, linkError{name, target}
+		}
 		return File{}, fmt.Errorf("%w: put a copy in its place", err)
 	}
 	file, err := root.Open(name)

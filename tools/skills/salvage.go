@@ -2,6 +2,7 @@ package skills
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -20,16 +21,24 @@ const restFile = "references/skill-continued.md"
 //
 // Plumbing: the import from Hermes calls it.
 func (f Folder) Salvage() (skill Skill, changes []string, err error) {
+	const listed = 5
 	var leftOut []string
-	skill, err = f.read(func(name string, _ error) error {
-		leftOut = append(leftOut, name)
+	skill, err = f.read(func(name string, cause error) error {
+		_, isLink := errors.AsType[linkError](cause)
+		switch {
+		case isLink && name == MainFile:
+			return fmt.Errorf("%w: %w", ErrInvalid, cause)
+		case isLink && len(changes) < listed:
+			changes = append(changes, "it lacks a file, since "+cause.Error()+", and run 'drover skills add'")
+		default:
+			leftOut = append(leftOut, name)
+		}
 		return nil
 	})
 	if err != nil {
 		return skill, nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
 	if n := len(leftOut); n > 0 {
-		const listed = 5
 		changes = append(changes, fmt.Sprintf("it lacks %d of its files (%s), since a skill holds up to %d plain files of %d MB, and %d MB in all",
 			n, strings.Join(leftOut[:min(n, listed)], ", "), maxFiles, maxFileBytes>>20, maxSkillBytes>>20))
 	}

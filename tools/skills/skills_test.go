@@ -183,6 +183,33 @@ func TestFoldersReadAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestALinkOutOfASkillIsNamedWithItsFix(t *testing.T) {
+	outside := t.TempDir()
+	testenv.NoError(t, os.WriteFile(filepath.Join(outside, "shared.md"), []byte(document("linked", "", "")), 0o600))
+	for name, target := range map[string]string{"notes.md": "../shared.md", "references": "..", "gone": "../nothing", MainFile: filepath.Join(outside, "shared.md")} {
+		folder := Folder{Path: testenv.Must(os.MkdirTemp(outside, ""))(t)}
+		testenv.NoError(t, os.Symlink(target, filepath.Join(folder.Path, name)))
+		if name != MainFile {
+			testenv.NoError(t, os.WriteFile(filepath.Join(folder.Path, MainFile), []byte(document("linked", "", "")), 0o600))
+			testenv.NoError(t, os.Symlink(MainFile, filepath.Join(folder.Path, "inside.md")))
+		}
+		explains := func(text string) bool {
+			return strings.Contains(text, name+" is a symbolic link to "+target) && strings.Contains(text, "put a copy")
+		}
+		if _, err := folder.Read(); !errors.Is(err, ErrInvalid) || !explains(err.Error()) {
+			t.Errorf("reading %s gave %v", name, err)
+		}
+		skill, changes, err := folder.Salvage()
+		if name == MainFile {
+			if !errors.Is(err, ErrInvalid) || !explains(err.Error()) {
+				t.Errorf("salvaging %s gave %v", name, err)
+			}
+		} else if err != nil || len(changes) != 1 || !explains(changes[0]) || !slices.Equal(skill.Paths(), []string{"inside.md"}) {
+			t.Errorf("salvaging %s gave %v, %q, %v", name, skill.Paths(), changes, err)
+		}
+	}
+}
+
 func TestAnyFrontMatterIsReadOrRefused(t *testing.T) {
 	line := rapid.SampledFrom([]string{"---", "", "name: a", "name: ../a", "description: b: c", "description: |", "  d", "tags: &x [*x]", "platforms: {}", "- e", "\t"})
 	testenv.Property(t, func(t *rapid.T) {
