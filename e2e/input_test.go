@@ -58,6 +58,23 @@ func TestBadInputGetsOneLineAndStoresNothing(t *testing.T) {
 	h.run("run", "work").refused("config.yaml")
 }
 
+func TestAnUnknownCommandIsNamedWhateverFlagsFollow(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, nil)
+	const serve = `unknown command "serve": did you mean server?`
+	for command, said := range map[string]string{
+		"serve --listen X":         serve,
+		"--json serve -x":          serve,
+		"serve --help":             serve,
+		"serve --version":          serve,
+		"runs lst --state failed":  `unknown command "lst": did you mean list?`,
+		"completion bsh --no-such": `unknown command "bsh": did you mean bash?`,
+		"runs --state":             "unknown flag: --state",
+	} {
+		h.run(strings.Fields(command)...).refused(said)
+	}
+}
+
 func TestSettingsAreStoredShownAndUsed(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, modeltest.Always(modeltest.Say("done"))).with("DROVER_MODEL=")

@@ -113,7 +113,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		if cmd.Name() == "completion" {
-			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, helpOrUnknown
+			makeParent(cmd)
 		}
 	}
 	return root
@@ -121,9 +121,16 @@ func (a *app) rootCommand() *cobra.Command {
 
 // parent is a command that only holds others.
 func parent(use, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ArbitraryArgs, RunE: helpOrUnknown}
+	cmd := &cobra.Command{Use: use, Short: short}
+	makeParent(cmd)
 	cmd.AddCommand(children...)
 	return cmd
+}
+
+func makeParent(cmd *cobra.Command) {
+	cmd.Args, cmd.RunE = cobra.ArbitraryArgs, helpOrUnknown
+	// The flags after an unknown command were meant for another, so they are not read.
+	cmd.Flags().SetInterspersed(false)
 }
 
 func helpOrUnknown(cmd *cobra.Command, args []string) error {
