@@ -47,8 +47,7 @@ func (s *Store) connectionError(err error) error {
 		return fmt.Errorf("cannot trust the Redis at %s (%w): use the host name that its certificate has, and name its authority's file in SSL_CERT_FILE", addr, err)
 	case redis.IsAuthError(err):
 		return fmt.Errorf("cannot sign in to Redis at %s (%w): put the right password in its URL", addr, err)
-	// go-redis calls a Sentinel unreachable when it answers that it has no such master, so its error is left out.
-	case s.dialer.master != "" && errors.Is(err, redis.Nil):
+	case errors.Is(err, errNoSuchMaster):
 		return fmt.Errorf("the Sentinel at %s knows no master named %.80q: %s", addr, s.dialer.master, setMasterName)
 	case answered && s.dialer.master == "" && sentinelWords().MatchString(refusal.Error()):
 		return fmt.Errorf("the Redis at %s answers as a Sentinel does, but its URL names no master: %s", addr, setMasterName)

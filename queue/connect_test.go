@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -51,5 +52,22 @@ func TestAWrongOrMissingMasterNameIsNamedWithItsFix(t *testing.T) {
 		if _, err := Open(t.Context(), Config{URL: "redis://" + url}, zap.NewNop()); err == nil || !strings.Contains(err.Error(), said) {
 			t.Errorf("%s: got %v, want %q", url, err, said)
 		}
+	}
+}
+
+func TestASentinelThatHasForgottenItsMasterIsAnOutageAndNotAnEmptyStore(t *testing.T) {
+	t.Parallel()
+	master := testenv.StartRedis(t)
+	addr := startSentinel(t, master)
+	s := open(t, "redis://"+addr+"?master_name=main")
+	sentinel := redis.NewSentinelClient(&redis.Options{Addr: addr})
+	defer sentinel.Close()
+	testenv.NoError(t, sentinel.Remove(t.Context(), "main").Err())
+
+	// A new client has no connection from before.
+	client := s.dialer.client()
+	defer client.Close()
+	if err := client.Get(t.Context(), "drover:any").Err(); errors.Is(err, redis.Nil) || !isPassing(err) {
+		t.Errorf("got %v", err)
 	}
 }

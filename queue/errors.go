@@ -48,7 +48,18 @@ type errorHook struct {
 
 func (h errorHook) explain(err error) error { return explainFull(markUnanswered(err), h.disk) }
 
-func (errorHook) DialHook(next redis.DialHook) redis.DialHook { return next }
+var errNoSuchMaster = errors.New("the Sentinels know no master of that name")
+
+// DialHook keeps a Sentinel's answer that it has no such master from passing for a missing key, since both are redis.Nil.
+func (errorHook) DialHook(next redis.DialHook) redis.DialHook {
+	return func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := next(ctx, network, addr)
+		if errors.Is(err, redis.Nil) {
+			return nil, errNoSuchMaster
+		}
+		return conn, err
+	}
+}
 
 func (h errorHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error { return h.explain(next(ctx, cmd)) }
